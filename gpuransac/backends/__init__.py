@@ -1,0 +1,108 @@
+"""Choosing a backend at run time. None is imported before it is asked for."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from gpuransac.backends.arrays import ArrayBackend
+from gpuransac.backends.base import Array, Backend, BackendError, Lanes
+
+__all__ = [
+    "NAMES",
+    "Array",
+    "Backend",
+    "BackendError",
+    "Lanes",
+    "choose",
+    "get",
+    "module_of",
+    "plain",
+]
+
+ROWS_WORTH_A_DEVICE = 100_000
+"""With fewer rows of host data in a call, ``auto`` stays on the CPU."""
+
+_INSTALL_CUPY = "it needs an NVIDIA GPU and pip install 'gpuransac[cuda13]' (or [cuda12])"
+
+
+def _working_cupy() -> Any:
+    cupy = import_module("cupy")
+    # A device is usable only if a kernel can be compiled for it and run.
+    (cupy.zeros(1) + 1).get()
+    return cupy
+
+
+def _start_cuda() -> Backend:
+    _working_cupy()
+    from gpuransac.backends.cuda import CudaBackend
+
+    return CudaBackend()
+
+
+def _start_cpu() -> Backend:
+    from gpuransac.backends.cpu import CpuBackend
+
+    return CpuBackend()
+
+
+_BACKENDS: dict[str, tuple[Callable[[], Backend], str]] = {
+    "cuda": (_start_cuda, _INSTALL_CUPY),
+    "cpu": (_start_cpu, "it needs pip install 'llvmlite>=0.45'"),
+    "cupy": (lambda: ArrayBackend(_working_cupy()), _INSTALL_CUPY),
+    "numpy": (lambda: ArrayBackend(np), "it needs NumPy"),
+}
+NAMES = tuple(_BACKENDS)
+
+_starting = Lock()
+
+
+@cache
+def _start(name: str) -> Backend | Exception:
+    try:
+        return _BACKENDS[name][0]()
+    except Exception as error:  # drivers and compilers fail in many ways, and all mean "not this"
+        return error
+
+
+def get(name: str) -> Backend:
+    """The backend of that name, or a `BackendError` that says why it cannot run."""
+    if name not in NAMES:
+        raise ValueError(f"backend must be 'auto' or one of {', '.join(NAMES)}, not {name!r}")
+    with _starting:
+        started = _start(name)
+    if isinstance(started, Exception):
+        cause = " ".join(f"{type(started).__name__}: {started}".split())
+        message = f"the {name} backend cannot run ({cause}); {_BACKENDS[name][1]}"
+        raise BackendError(message) from started
+    return started
+
+
+def choose(name: str | None, *, rows: int, on_device: bool) -> Backend:
+    """The backend for a call with so many rows. No name means ``GPURANSAC_BACKEND``, or auto."""
+    if name is None:
+        name = os.environ.get("GPURANSAC_BACKEND") or "auto"
+    if name != "auto":
+        return get(name)
+    for candidate in ("cuda", "cpu") if on_device or rows >= ROWS_WORTH_A_DEVICE else ("cpu",):
+        try:
+            return get(candidate)
+        except BackendError:
+            continue
+    return get("numpy")
+
+
+def plain(backend: Backend) -> Backend:
+    """The backend that works on the same arrays without compiling anything."""
+    return get("numpy" if backend.on_host else "cupy")
+
+
+def module_of(array: Any) -> Any:
+    """CuPy for one of its arrays, and NumPy for anything else."""
+    cupy = sys.modules.get("cupy")
+    return cupy if cupy is not None and isinstance(array, cupy.ndarray) else np

@@ -1,0 +1,52 @@
+"""Turning LLVM IR into functions that Python can call."""
+
+import ctypes
+from collections.abc import Callable
+from itertools import count
+
+import llvmlite.binding as llvm
+
+
+class Compiler:
+    """Compiles for one processor: by default, the one that this process runs on."""
+
+    def __init__(self, processor: str | None = None, features: str | None = None) -> None:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        self.processor = processor or llvm.get_host_cpu_name()
+        if features is None:
+            features = llvm.get_host_cpu_features().flatten()
+        enabled = features.split(",")
+        self.vector_bytes = 64 if "+avx512f" in enabled else 32 if "+avx" in enabled else 16
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        self._machine = target.create_target_machine(
+            cpu=self.processor, features=features, opt=2, reloc="pic", codemodel="small", jit=True
+        )
+        self._linker = llvm.create_lljit_compiler()
+        self._serial = count()
+
+    def compile(self, source: str, arrays: int, integers: int) -> Callable[..., None]:
+        """The function ``kernel`` of the source. It runs without Python's interpreter lock."""
+        library = (
+            llvm.JITLibraryBuilder()
+            .add_object_img(self._machine_code(source))
+            .add_current_process()
+            .export_symbol("kernel")
+            .link(self._linker, f"kernel{next(self._serial)}")
+        )
+        signature = [ctypes.py_object] * arrays + [ctypes.c_int64] * integers
+        function = ctypes.CFUNCTYPE(None, *signature)(library["kernel"])
+        function.library = library  # type: ignore[attr-defined]  # the code lives as long as this
+        return function
+
+    def _machine_code(self, source: str) -> bytes:
+        module = llvm.parse_assembly(source)
+        module.triple = self._machine.triple
+        module.data_layout = str(self._machine.target_data)
+        # The tracer has shared and hoisted all it can, so a full pipeline only adds start-up time.
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.run(module, llvm.create_pass_builder(self._machine, llvm.PipelineTuningOptions()))
+        code: bytes = self._machine.emit_object(module)
+        return code

@@ -1,0 +1,105 @@
+"""The ``cuda`` backend: each formula as one CUDA kernel, compiled and launched by CuPy."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpuransac.backends.base import Array, Backend, Kernel, Lanes
+from gpuransac.backends.cuda import source
+from gpuransac.backends.cuda.source import BLOCK, WARP
+from gpuransac.formula.program import Program
+
+_THREADS_TO_FILL_A_DEVICE = 1 << 17
+_LEAST_ROWS_A_THREAD = 64  # fewer, and setting up and summing across threads dominate
+_ROWS_WORTH_A_BLOCK = 1024
+
+
+class CudaBackend(Backend):
+    name = "cuda"
+    xp = cupy
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._compact = cupy.RawKernel(source.COMPACT, "compact")
+        self._median = cupy.ElementwiseKernel(
+            "raw T values, int32 length", "T middle", source.MEDIAN, "median"
+        )
+
+    def describe(self) -> str:
+        properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
+        memory = properties["totalGlobalMem"] / 2**30
+        return f"{properties['name'].decode()}, {memory:.0f} GiB, CuPy {cupy.__version__}"
+
+    def compact(self, mask: Array) -> tuple[Array, Lanes]:
+        problems, _, width = mask.shape
+        indices, counts = cupy.empty(mask.shape, np.int32), cupy.empty(problems, np.int32)
+        self._compact((problems,), (BLOCK,), (cupy.ascontiguousarray(mask), width, indices, counts))
+        return indices, Lanes(counts, width)
+
+    def median(self, values: Array) -> Array:
+        middle = cupy.empty(values.shape[:-1], values.dtype)
+        return self._median(values, values.shape[-1], middle)
+
+    def _build_map(self, program: Program) -> Kernel:
+        kernel = _compile(program, source.map_source(program))
+
+        def launch(lanes: Lanes, arrays: Sequence[Array]) -> Any:
+            problems, width = len(lanes.counts), lanes.width
+            outputs = [cupy.empty((problems, x.fields, width), x.dtype) for x in program.outputs]
+            arguments = (lanes.counts, problems, width, *outputs, *_inputs(arrays))
+            kernel((_blocks(problems * width),), (BLOCK,), arguments)
+            return outputs[0] if len(outputs) == 1 else outputs
+
+        return launch
+
+    def _build_reduce(self, program: Program) -> Kernel:
+        kernel_for = cache(lambda team: _compile(program, source.reduce_source(program, team)))
+        fields = program.outputs[0].fields
+
+        def launch(lanes: Lanes, rows: Lanes, only: Array, arrays: Sequence[Array]) -> Array:
+            problems, width = len(lanes.counts), lanes.width
+            team, slices = _divide_work(problems * width, width, rows.width)
+            sums = cupy.empty((slices, problems, fields, width), program.real)
+            mask = (sums.data, 0) if only is None else (cupy.ascontiguousarray(only), 1)
+            slice_rows = -(-rows.width // (slices * team)) * team
+            arguments = (lanes.counts, rows.counts, *mask, problems, width, slice_rows, sums)
+            grid = (_blocks(problems * width * team), slices)
+            kernel_for(team)(grid, (BLOCK,), (*arguments, *_inputs(arrays)))
+            return sums[0] if slices == 1 else sums.sum(axis=0)
+
+        return launch
+
+
+def _divide_work(all_lanes: int, width: int, rows: int) -> tuple[int, int]:
+    """How many threads share a lane's slice of the rows, and how many slices there are."""
+    if width >= WARP or rows < WARP:
+        team = 1  # a warp's threads then read the same row, each for its own lane
+    elif all_lanes * WARP < _THREADS_TO_FILL_A_DEVICE and rows >= _ROWS_WORTH_A_BLOCK:
+        team = BLOCK
+    else:
+        team = WARP
+    to_fill = -(-_THREADS_TO_FILL_A_DEVICE // max(all_lanes * team, 1))
+    return team, max(1, min(to_fill, rows // (team * _LEAST_ROWS_A_THREAD), 1024))
+
+
+def _compile(program: Program, code: str) -> Any:
+    # Approximate float32 division is within 2 ulp, and one instruction in place of about ten.
+    return cupy.RawKernel(code, source.kernel_name(program), ("--prec-div=false",))
+
+
+def _blocks(threads: int) -> int:
+    return max(-(-threads // BLOCK), 1)
+
+
+def _inputs(arrays: Sequence[Array]) -> list[Any]:
+    """Each array's address, and its steps from problem to problem and from field to field."""
+    arguments = []
+    for array in arrays:
+        if array is not None:
+            strides, size = array.strides, array.itemsize
+            by_problem = strides[0] // size if len(array) > 1 else 0
+            arguments += [array.data, by_problem, strides[1] // size if array.ndim > 1 else 0]
+    return arguments
