@@ -1,0 +1,32 @@
+"""Batched RANSAC on CUDA and the CPU: fit models to data that is full of outliers."""
+
+from importlib import import_module
+from types import ModuleType
+
+from gpuransac import formula
+from gpuransac.backends import BackendError
+from gpuransac.models import ArrayModel, Homography, Line, Model, Plane
+from gpuransac.ransac import Fit, Fits, Improvement, fit, fit_many
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArrayModel",
+    "BackendError",
+    "Fit",
+    "Fits",
+    "Homography",
+    "Improvement",
+    "Line",
+    "Model",
+    "Plane",
+    "fit",
+    "fit_many",
+    "formula",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("io", "plot"):  # they load pandas and Matplotlib, which take a second
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,111 @@
+"""The protocol that every formula model follows, built in or not."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.formula import Number, Vector
+
+if TYPE_CHECKING:
+    from gpuransac.models.array_model import ArrayModel
+
+Columns = tuple[int | None, ...]
+"""The columns of each of a problem's arrays, with None for a one-dimensional array."""
+
+
+class Frame(NamedTuple):
+    """How one array was normalised: a model's formulas see ``(x - center) / scale``."""
+
+    center: Vector
+    scale: Number
+
+
+class Model:
+    """A model written as formulas. Set `sample_size`, and define `solve` and `residual`.
+
+    A row of the data reaches a formula as a vector, or as a tuple with an entry for each array of
+    a tuple. Parameters are a ``NamedTuple`` of numbers and vectors, or just a sequence of numbers.
+    Attributes that hold floats or arrays are inputs of the kernels, so new values compile nothing.
+
+    >>> class Growth(Model):
+    ...     sample_size = 2
+    ...
+    ...     def solve(self, p, q):
+    ...         rate = np.log(q[1] / p[1]) / (q[0] - p[0])
+    ...         return [(p[1] / np.exp(rate * p[0]), rate)]
+    ...
+    ...     def residual(self, params, point):
+    ...         size, rate = params
+    ...         return point[1] - size * np.exp(rate * point[0])
+    """
+
+    sample_size: int
+    """The fewest rows that determine a model."""
+    dof: int | None = None
+    """The length of `update`'s step, if that is not the number of parameters."""
+    columns: Columns | None = None
+    """The shape of data that the model takes, if it is fixed."""
+
+    def solve(self, *sample: Any, **_: Any) -> list[Any]:
+        """The parameters of each model through the sample's rows. One with a NaN is dropped."""
+        raise TypeError(f"model {type(self).__name__} must define solve(self, *sample)")
+
+    def residual(self, params: Any, row: Any, /) -> Number:
+        """A row's signed distance from the model, or a vector whose length is that distance."""
+        raise TypeError(f"model {type(self).__name__} must define residual(self, params, row)")
+
+    def update(self, params: Any, step: Vector, /) -> Any:
+        """The parameters after a refinement step, which must keep them valid."""
+        return flatten(params) + step
+
+    def clearance(self, *sample: Any, **_: Any) -> Number:
+        """How far the sample is from determining no model, as a distance.
+
+        A sample is redrawn when this is within the rounding error of its coordinates.
+        """
+        return np.inf
+
+    def accepts(self, params: Any, /, *sample: Any, **_: Any) -> Number:
+        """A cheap check of a solution, before it is scored. A rejected sample is an iteration."""
+        return True
+
+    def restore(self, params: Any, /, *frames: Any, **_: Any) -> Any:
+        """Map parameters from normalised coordinates back to the data's, given each `Frame`.
+
+        Defining this lets the search centre and scale each array, and so score in float32. The
+        residual must then be a distance in the last array's units.
+        """
+        return params
+
+    def for_columns(self, columns: Columns) -> Model | ArrayModel:
+        """The model to fit to data of this shape, or a ``ValueError`` if there is none."""
+        if self.columns is not None and columns != tuple(self.columns):
+            raise wrong_columns(self, describe_columns(self.columns), columns)
+        return self
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({options})"
+
+
+def flatten(params: Any) -> Vector:
+    """All of the parameters' numbers, in order."""
+    if isinstance(params, np.ndarray):
+        return params.ravel()
+    return np.concatenate([np.ravel(np.asarray(part, dtype=object)) for part in params])
+
+
+def total_columns(columns: Columns) -> int:
+    return sum(count or 1 for count in columns)
+
+
+def describe_columns(columns: Columns) -> str:
+    shapes = ["(N,)" if count is None else f"(N, {count})" for count in columns]
+    return f"an {shapes[0]} array" if len(shapes) == 1 else f"a tuple of {' and '.join(shapes)}"
+
+
+def wrong_columns(model: Model, wanted: str, columns: Columns) -> ValueError:
+    given = describe_columns(columns) if len(columns) < 5 else f"a tuple of {len(columns)} arrays"
+    return ValueError(f"data for {type(model).__name__} must be {wanted}, not {given}")

@@ -1,0 +1,50 @@
+"""Between a model's named parameters and the flat numbers that kernels pass around."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from gpuransac.formula import FormulaError
+from gpuransac.formula.values import Value
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A named tuple type with the shape of each field, or no type and the shape of one array."""
+
+    record: type | None
+    shapes: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def of(cls, params: Any) -> "Layout":
+        record = type(params) if hasattr(params, "_fields") else None
+        parts = [np.asarray(part, dtype=object) for part in (params if record else [params])]
+        numbers = [number for part in parts for number in part.flat]
+        if not all(isinstance(number, Value | float | int | np.number) for number in numbers):
+            raise FormulaError(
+                "a model's parameters must be a NamedTuple of numbers and arrays, or one sequence "
+                f"of numbers, not this {type(params).__name__}"
+            )
+        return cls(record, tuple(part.shape for part in parts))
+
+    @property
+    def size(self) -> int:
+        return sum(prod(shape) for shape in self.shapes)
+
+    def unflatten(self, numbers: Any) -> Any:
+        """Parameters from (..., size) numbers. Leading axes carry over to each field."""
+        parts, start = [], 0
+        for shape in self.shapes:
+            stop = start + prod(shape)
+            parts.append(numbers[..., start:stop].reshape(numbers.shape[:-1] + shape)[()])
+            start = stop
+        return self.record(*parts) if self.record else parts[0]
+
+
+def as_dict(params: Any) -> dict[str, Any]:
+    """Named parameters by name, with those that the type derives as properties."""
+    derived = [name for name, member in vars(type(params)).items() if isinstance(member, property)]
+    names = [*params._fields, *derived]
+    return {name: getattr(params, name) for name in names if hasattr(params, name)}

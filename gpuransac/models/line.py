@@ -1,0 +1,103 @@
+"""A straight line, in two or more dimensions."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array, module_of
+from gpuransac.formula import Number, Vector, cross, dot, leading_sign, norm, tangents, tilt, unit
+from gpuransac.models.array_model import ArrayModel
+from gpuransac.models.base import Columns, Frame, Model, wrong_columns
+from gpuransac.models.layout import Layout
+
+_MOST_DIMENSIONS_AS_FORMULAS = 5  # refinement's tape grows with the cube of the dimension
+
+
+class LineParams(NamedTuple):
+    """The points ``point + t * direction``. The direction is a unit vector."""
+
+    point: Vector
+    direction: Vector
+
+    @property
+    def slope(self) -> Any:
+        """The m of ``y = m x + b``, in 2D. It is infinite for a vertical line."""
+        if self.direction.shape[-1] != 2:
+            raise AttributeError("only a line in 2D has a slope and an intercept")
+        with np.errstate(divide="ignore"):
+            return self.direction[..., 1] / (self.direction[..., 0] + 0.0)  # never by -0.0
+
+    @property
+    def intercept(self) -> Any:
+        """The b of ``y = m x + b``, in 2D. It is NaN for a vertical line."""
+        slope = np.where(np.isinf(self.slope), np.nan, self.slope)
+        return self.point[..., 1] - slope * self.point[..., 0]
+
+
+class Line(Model):
+    """A line through (N, D) points, by perpendicular distance."""
+
+    sample_size = 2
+
+    def solve(self, a: Vector, b: Vector) -> list[LineParams]:
+        return [LineParams((a + b) / 2, unit(b - a))]
+
+    def clearance(self, a: Vector, b: Vector) -> Number:
+        return norm(b - a)
+
+    def residual(self, line: LineParams, point: Vector) -> Number:
+        offset = point - line.point
+        if len(point) == 2:
+            return cross(line.direction, offset)
+        return offset - dot(offset, line.direction) * line.direction
+
+    def update(self, line: LineParams, step: Vector) -> LineParams:
+        shift, turn = np.split(step, 2)
+        return LineParams(line.point + shift @ tangents(line.direction), tilt(line.direction, turn))
+
+    def restore(self, line: LineParams, frame: Frame) -> LineParams:
+        nearest_center = line.point - dot(line.point, line.direction) * line.direction
+        direction = unit(line.direction) * leading_sign(line.direction)
+        return LineParams(frame.center + frame.scale * nearest_center, direction)
+
+    def for_columns(self, columns: Columns) -> Model | ArrayModel:
+        dimension = columns[0] or 1
+        if len(columns) != 1 or dimension < 2:
+            raise wrong_columns(self, "an (N, D) array with D of 2 or more", columns)
+        if dimension > _MOST_DIMENSIONS_AS_FORMULAS:
+            layout = Layout(LineParams, ((dimension,), (dimension,)))
+            return ArrayModel(
+                sample_size=2, fit=_join, distance=_distance, refit=_principal_axis, layout=layout
+            )
+        line = copy.copy(self)
+        line.dof = 2 * (dimension - 1)
+        return line
+
+
+def _lines(points: Array, directions: Array) -> Array:
+    xp = module_of(points)
+    leaders = xp.take_along_axis(directions, abs(directions).argmax(axis=1)[:, None], axis=1)
+    directions = directions / leaders
+    return xp.hstack([points, directions / xp.linalg.norm(directions, axis=1, keepdims=True)])
+
+
+def _join(pairs: Array) -> Array:
+    # Anchored at the end nearer the origin, which keeps its precision if the other is at 1e30.
+    a, b = pairs[:, 0], pairs[:, 1]
+    a_is_nearer = abs(a).max(axis=1, keepdims=True) <= abs(b).max(axis=1, keepdims=True)
+    return _lines(module_of(pairs).where(a_is_nearer, a, b), b - a)
+
+
+def _distance(lines: Array, points: Array) -> Array:
+    xp = module_of(points)
+    anchors, directions = xp.split(lines[:, None], 2, axis=2)
+    offsets = points - anchors
+    along = (offsets * directions).sum(axis=2, keepdims=True)
+    return xp.linalg.norm(offsets - along * directions, axis=2)
+
+
+def _principal_axis(points: Array) -> Array:
+    mean = points.mean(axis=0, keepdims=True)
+    axes = module_of(points).linalg.svd(points - mean, full_matrices=False)[2]
+    return _lines(mean, axes[:1])[0]

@@ -1,0 +1,139 @@
+"""A formula model made ready for kernels: flat numbers in, flat numbers out."""
+
+import copy
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpuransac.formula import FormulaError, Number, Vector
+from gpuransac.formula.tape import Tape
+from gpuransac.formula.values import Value, as_node
+from gpuransac.models.base import Columns, Frame, Model, flatten, total_columns
+from gpuransac.models.layout import Layout
+
+
+class Recipe:
+    """Calls a model's formulas with its options replaced by a kernel's inputs."""
+
+    def __init__(self, model: Model, columns: Columns) -> None:
+        self.model = model
+        self.columns = columns
+        self.is_framed = type(model).restore is not Model.restore
+        self._options = _numeric_options(model)
+
+    @property
+    def options(self) -> list[float]:
+        return [number for value in self._options.values() for number in value.ravel().tolist()]
+
+    def identity(self) -> Hashable:
+        """Equal for recipes that can share kernels."""
+        if type(self.model).__module__.startswith("gpuransac."):
+            rest = [item for item in vars(self.model).items() if item[0] not in self._options]
+            shapes = [(name, value.shape) for name, value in self._options.items()]
+            return type(self.model), self.columns, *rest, *shapes
+        # Other formulas may read globals that have changed since, as they do in a notebook, and
+        # only tracing them again shows that.
+        return self._survey[0], self.layout, self.columns, self.is_framed
+
+    @property
+    def layout(self) -> Layout:
+        return self._survey[1]
+
+    @property
+    def solutions(self) -> int:
+        """The most models that one sample gives."""
+        return self._survey[2]
+
+    @property
+    def dof(self) -> int:
+        return self.layout.size if self.model.dof is None else self.model.dof
+
+    def bind(self, options: Vector) -> Model:
+        bound, start = copy.copy(self.model), 0
+        for name, value in self._options.items():
+            traced = options[start : start + value.size].reshape(value.shape)[()]
+            object.__setattr__(bound, name, traced)  # it may be a frozen dataclass
+            start += value.size
+        return bound
+
+    def parts(self, fields: Vector) -> list[Any]:
+        """A row's fields, as an entry for each of the problem's arrays."""
+        ends = np.cumsum([count or 1 for count in self.columns])
+        return [
+            fields[end - 1] if count is None else fields[end - count : end]
+            for count, end in zip(self.columns, ends, strict=True)
+        ]
+
+    def row(self, fields: Vector) -> Any:
+        parts = self.parts(fields)
+        return parts[0] if len(parts) == 1 else tuple(parts)
+
+    def residual(self, model: Model, params: Vector, fields: Vector) -> Vector:
+        residual = model.residual(self.layout.unflatten(params), self.row(fields))
+        return np.ravel(np.asarray(residual, dtype=object))
+
+    def update(self, model: Model, params: Vector, step: Vector) -> Vector:
+        return flatten(model.update(self.layout.unflatten(params), step))
+
+    def restore(self, model: Model, params: Vector, center: Vector, scale: Vector) -> Vector:
+        pairs = zip(self.parts(center), self.parts(scale), strict=True)
+        frames = [Frame(middle, np.ravel(scales)[0]) for middle, scales in pairs]
+        return flatten(model.restore(self.layout.unflatten(params), *frames))
+
+    @cached_property
+    def _survey(self) -> tuple[Hashable, Layout, int]:
+        """Trace every formula once, for the record of it and the layout of the parameters."""
+        tape = Tape()
+
+        def unknowns(name: Hashable, size: int) -> Vector:
+            nodes = [tape.record("unknown", detail=(name, at)) for at in range(size)]
+            return np.array([Value(tape, node) for node in nodes], dtype=object)
+
+        name, width = type(self.model).__name__, total_columns(self.columns)
+        model = self.bind(unknowns("options", len(self.options)))
+        sample = [self.row(unknowns(at, width)) for at in range(model.sample_size)]
+        solutions = model.solve(*sample)
+        if not isinstance(solutions, list) or not solutions or isinstance(solutions[0], Value):
+            raise FormulaError(f"{name}.solve must return a list of solutions, such as [(a, b)]")
+        layout = Layout.of(solutions[0])
+        if any(Layout.of(other) != layout for other in solutions):
+            raise FormulaError(f"the solutions of {name}.solve must all have the same form")
+        if model.dof not in (None, layout.size) and type(model).update is Model.update:
+            raise FormulaError(
+                f"{name} has {layout.size} parameters but dof = {model.dof}, so it must define "
+                "update(self, params, step)"
+            )
+
+        params = layout.unflatten(unknowns("params", layout.size))
+        frames = [Frame(x, np.ravel(x)[0]) for x in self.parts(unknowns("frames", width))]
+        step = unknowns("step", layout.size if model.dof is None else model.dof)
+        moved = [flatten(x) for x in (model.update(params, step), model.restore(params, *frames))]
+        if any(len(numbers) != layout.size for numbers in moved):
+            raise FormulaError(f"{name}.update and restore must return parameters as solve does")
+        results: list[Number] = [
+            *map(flatten, solutions),
+            *moved,
+            model.residual(params, sample[0]),
+            model.clearance(*sample),
+            model.accepts(params, *sample),
+        ]
+        serials = tuple(tuple(as_node(tape, x).serial for x in np.ravel(r)) for r in results)
+        return (tape.fingerprint(), serials), layout, len(solutions)
+
+
+def _numeric_options(model: Model) -> dict[str, Any]:
+    """The attributes that are floats or numeric arrays. Integers stay usable for `range`."""
+    options = {}
+    for name, value in vars(model).items():
+        if isinstance(value, np.ndarray):
+            is_input = value.dtype.kind in "fiu"
+        elif isinstance(value, list | tuple):
+            kinds = {type(entry) for entry in np.asarray(value, dtype=object).flat}
+            is_input = kinds <= {int, float, np.float64} and bool(kinds - {int})
+        else:
+            is_input = isinstance(value, float | np.floating)
+        if is_input:
+            options[name] = np.asarray(value, dtype=np.float64)
+    return options

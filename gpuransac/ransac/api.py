@@ -1,0 +1,158 @@
+"""`fit` and `fit_many`."""
+
+import copy
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from gpuransac import backends
+from gpuransac.backends import Array
+from gpuransac.models import AnyModel, ArrayModel, Model
+from gpuransac.models.layout import Layout
+from gpuransac.ransac.batching import batches
+from gpuransac.ransac.engine import fit_batch
+from gpuransac.ransac.measuring import like_input, steps_for
+from gpuransac.ransac.options import DEFAULT_MEMORY_BUDGET, Options, checked_thresholds
+from gpuransac.ransac.outcome import Outcome
+from gpuransac.ransac.packing import Batch
+from gpuransac.ransac.problems import Problems, Stacked, many_problems, one_problem
+from gpuransac.ransac.progress import Progress
+from gpuransac.ransac.results import Fit, Fits
+
+
+def fit(
+    model: AnyModel,
+    data: Any,
+    threshold: float,
+    *,
+    confidence: float = 0.999,
+    min_iterations: int | None = None,
+    max_iterations: int = 100_000,
+    min_inliers: int | float | None = None,
+    sample_size: int | float | None = None,
+    seed: int | None = 0,
+    backend: str | None = None,
+    history: bool = False,
+    progress: bool = False,
+    memory_budget: int = DEFAULT_MEMORY_BUDGET,
+) -> Fit:
+    """Fit a model to data that is full of outliers.
+
+    Args:
+        model: What to fit, such as ``Plane()``.
+        data: An (N, D) array-like, or a tuple of them with N rows each. Rows that are not finite
+            are skipped. Arrays on a CUDA device stay there, as do the per-row results.
+        threshold: The largest distance of an inlier, in the data's units.
+        confidence: Stop when a sample has been all inliers with this probability.
+        min_iterations: The fewest samples to try: 100 by default, or `max_iterations` if less.
+        max_iterations: The most samples to try. Degenerate ones are redrawn.
+        min_inliers: A count, or a float share of the finite rows. Less is a failure.
+        sample_size: A count, or a float share. One above the minimum is fitted by least squares.
+        seed: The same seed gives the same result. None draws a fresh one.
+        backend: "auto", "cuda", "cpu", "cupy" or "numpy". ``GPURANSAC_BACKEND`` sets the default.
+        history: Record each improvement of the best model in `Fit.history`.
+        progress: Show a progress bar.
+        memory_budget: Roughly the most bytes to use for temporaries.
+
+    >>> import gpuransac as gr
+    >>> points = [(0, 1), (1, 3), (2, 5), (3, 7), (2, -9)]
+    >>> line = gr.fit(gr.Line(), points, threshold=0.1)
+    >>> print(f"y = {line.params.slope:.1f} x + {line.params.intercept:.1f}", line.inliers)
+    y = 2.0 x + 1.0 [ True  True  True  True False]
+    """
+    keywords = _keywords(locals())
+    return _fit_all(model, one_problem(data), threshold, **keywords)[0]
+
+
+def fit_many(
+    model: AnyModel,
+    problems: Any,
+    threshold: Any,
+    *,
+    confidence: float = 0.999,
+    min_iterations: int | None = None,
+    max_iterations: int = 100_000,
+    min_inliers: int | float | None = None,
+    sample_size: int | float | None = None,
+    seed: int | None = 0,
+    backend: str | None = None,
+    history: bool = False,
+    progress: bool = False,
+    memory_budget: int = DEFAULT_MEMORY_BUDGET,
+) -> Fits:
+    """Fit a model to each of many problems at once. The keywords are those of `fit`.
+
+    Args:
+        model: What to fit.
+        problems: A list with each problem's data, or that data stacked as (B, N, D) arrays and
+            padded with NaN.
+        threshold: One for all problems, or one for each.
+    """
+    keywords = _keywords(locals())
+    return _fit_all(model, many_problems(problems), threshold, **keywords)
+
+
+def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: arguments[name] for name in fit.__kwdefaults__ or ()}
+
+
+def _fit_all(
+    model: AnyModel,
+    problems: Problems,
+    threshold: Any,
+    *,
+    backend: str | None,
+    progress: bool,
+    **keywords: Any,
+) -> Fits:
+    model = _checked_copy(model)
+    options = Options.checked(getattr(model, "sample_size", None), **keywords)
+    thresholds = checked_thresholds(threshold, len(problems.counts))
+    is_minimal = options.sample_size == model.sample_size and isinstance(options.sample_size, int)
+    if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
+        raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
+
+    with ExitStack() as stack:
+        if problems.device is not None:
+            stack.enter_context(problems.device)
+        on_device, rows = problems.device is not None, int(problems.counts.sum())
+        chosen = backends.choose(backend, rows=rows, on_device=on_device)
+        columns = problems.columns or getattr(model, "columns", None)
+        steps = steps_for(model, columns, chosen) if columns else None
+        bar = stack.enter_context(Progress(len(thresholds), shown=progress))
+
+        runner = steps.backend if steps else chosen
+        options = replace(options, memory_budget=options.memory_budget // runner.workers)
+
+        def run(members: Array) -> tuple[Array, Outcome]:
+            counts = problems.counts[members]
+            if steps is None or not counts.any():
+                outcome = Outcome.without_rows(len(members), model.sample_size)
+            else:
+                raw = problems.stack(members, runner.xp)
+                batch = Batch(raw, runner.lanes(counts), counts, thresholds[members])
+                outcome = fit_batch(steps, batch, options, bar.after_round)
+            outcome.residuals = like_input(outcome.residuals, problems)
+            outcome.inliers = like_input(outcome.inliers, problems)
+            bar.after_batch(len(members))
+            return members, outcome
+
+        outcomes = list(runner.each(run, batches(problems, runner, options.memory_budget)))
+    return Fits(
+        {"model": model, "backend": chosen.name, "_columns": columns},
+        steps.layout if steps else Layout(None, ((0,),)),
+        thresholds,
+        problems.counts,
+        outcomes,
+        is_stacked=isinstance(problems, Stacked),
+        has_history=options.history,
+    )
+
+
+def _checked_copy(model: Any) -> AnyModel:
+    """A copy, so that changing the model's options later cannot change a result's distances."""
+    if isinstance(model, Model | ArrayModel):
+        return copy.copy(model)
+    if isinstance(model, type) and issubclass(model, Model):
+        raise TypeError(f"model must be an instance: write {model.__name__}()")
+    raise TypeError(f"model must be a Model or an ArrayModel, not {type(model).__name__}")

@@ -1,0 +1,156 @@
+"""The engine's steps for an `ArrayModel`: its own functions, one problem at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpuransac import backends
+from gpuransac.backends import Array, Backend, Lanes, module_of
+from gpuransac.models import ArrayModel
+from gpuransac.models.base import Columns, total_columns
+from gpuransac.models.layout import Layout
+from gpuransac.ransac.rows import Rows, Setting
+from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Solved, Steps
+
+
+class ArraySteps(Steps):
+    is_framed = False
+    candidates = 2  # each costs several calls of the model's functions
+
+    def __init__(self, backend: Backend, model: ArrayModel, columns: Columns) -> None:
+        # The rest is only copying, not worth compiling for what may be hundreds of columns.
+        self.backend = backends.plain(backend)
+        self.columns = columns
+        self.sample_size = model.sample_size
+        self.options = []
+        self._model = model
+        self._xp = backend.xp
+        self._solutions, self._size = 1, 0  # until `fit` has been called
+        # `distance` may well broadcast to (models, rows, columns), several times over.
+        self._block = 1 << 18 if backend.on_host else 1 << 22
+
+    @property
+    def layout(self) -> Layout:
+        return self._model.layout or Layout(None, ((self._size,),))
+
+    @property
+    def bytes_a_sample(self) -> int:
+        width = total_columns(self.columns)
+        return 32 * (self._solutions * max(self._size, width) + self.sample_size * width)
+
+    def solve(self, samples: Array, lanes: Lanes, rows: Rows) -> Solved:
+        xp, fitted = self._xp, []
+        for problem, count in enumerate(lanes.counts.tolist()):
+            drawn = rows.table[problem].T[samples[problem, :, :count].T]
+            fitted.append(self._fit(xp.ascontiguousarray(drawn)))
+        models = xp.full((len(samples), self._size, self._solutions, lanes.width), np.nan)
+        for target, (positions, solutions) in zip(models, fitted, strict=True):
+            if len(positions):
+                target[:, :, positions] = solutions.T
+        exists = xp.isfinite(models).all(axis=1) & (self._size > 0)
+        shape = len(samples), self._size, self._solutions * lanes.width
+        return Solved(models.reshape(shape), exists.any(axis=1, keepdims=True), exists)
+
+    def score(self, models: Array, lanes: Lanes, rows: Rows, only: Array = None) -> Array:
+        scores = self._xp.zeros((len(models), 1, lanes.width))
+        for problem, own, points, sharpness in self._each_problem(models, lanes, rows):
+            for which, _, distances in self._distances(own, points):
+                scores[problem, 0, which] += self._support(distances, sharpness).sum(axis=1)
+        return scores if only is None else scores * only
+
+    def refine(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
+        refined = self._xp.zeros((len(models), PARAMS.start + self._size, lanes.width))
+        for problem, own, points, sharpness in self._each_problem(models, lanes, rows):
+            for params, best in zip(own, refined[problem].T, strict=False):
+                for done in range(1, passes + 1):
+                    distances = self._distances_of_one(params, points)
+                    score = self._support(distances, sharpness).sum()
+                    if done > 1 and not score > best[SCORE]:
+                        break
+                    inliers = points[distances * distances * sharpness <= 1]
+                    best[SCORE], best[INLIERS], best[PARAMS] = score, len(inliers), params
+                    if (
+                        self._model.refit is None
+                        or len(inliers) < self.sample_size
+                        or done == passes
+                    ):
+                        break
+                    params = self._call("refit", (self._size,), inliers)
+        return refined
+
+    def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
+        return models
+
+    def distances(self, params: Array, table: Array, lanes: Lanes) -> Array:
+        xp = self._xp
+        distances = xp.full((len(params), 1, lanes.width), np.nan)
+        for problem, count in enumerate(lanes.counts.tolist()):
+            points = table[problem, :, :count].T
+            finite = xp.isfinite(points).all(axis=1)
+            if xp.isfinite(params[problem]).all():
+                own = distances[problem, 0, :count]
+                own[finite] = self._distances_of_one(params[problem], points[finite])
+        return distances
+
+    def _fit(self, samples: Array) -> tuple[Array, Array]:
+        """Which of the samples are not degenerate, and their (samples, K, P) models."""
+        xp, minimal = self._xp, samples[:, : self.sample_size]
+        positions = xp.arange(len(samples))
+        if self._model.degenerate is not None:
+            positions = positions[self._call("degenerate", (len(samples),), minimal) == 0]
+        if not len(positions):
+            return positions, None
+        models = self._call("fit", None, minimal[positions])
+        if models.ndim not in (2, 3) or len(models) != len(positions) or 0 in models.shape:
+            raise ValueError(
+                f"fit must return (H, P) or (H, K, P) models for H = {len(positions)} samples, "
+                f"not an array of shape {models.shape}"
+            )
+        models = models.reshape(len(models), -1, models.shape[-1])
+        if samples.shape[1] > self.sample_size:
+            size = models.shape[2]
+            refitted = [self._call("refit", (size,), sample) for sample in samples[positions]]
+            models = xp.stack(refitted)[:, None]
+        self._solutions, self._size = models.shape[1:]
+        return positions, models
+
+    def _each_problem(self, models: Array, lanes: Lanes, rows: Rows) -> Iterator[Any]:
+        for problem, count in enumerate(lanes.counts.tolist()):
+            own = self._xp.ascontiguousarray(models[problem, :, :count].T)
+            points = rows.table[problem, :, : rows.counts[problem]].T
+            sharpness = Setting.read(rows.setting[problem]).sharpness
+            yield problem, own, self._xp.ascontiguousarray(points, np.float64), sharpness
+
+    def _distances(self, models: Array, points: Array) -> Iterator[tuple[slice, slice, Array]]:
+        rows_at_once = max(self._block // points.shape[1], 1)
+        for first_row in range(0, len(points), rows_at_once):
+            span = slice(first_row, first_row + rows_at_once)
+            some = self._xp.ascontiguousarray(points[span], np.float64)
+            at_once = max(self._block // some.size, 1)
+            for first in range(0, len(models), at_once):
+                which = slice(first, min(first + at_once, len(models)))
+                shape = which.stop - first, len(some)
+                yield which, span, abs(self._call("distance", shape, models[which], some))
+
+    def _distances_of_one(self, params: Array, points: Array) -> Array:
+        distances = self._xp.empty(len(points))
+        for _, span, block in self._distances(params[None], points):
+            distances[span] = block[0]
+        return distances
+
+    def _support(self, distances: Array, sharpness: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self._xp.fmax(1 - distances * distances * sharpness, 0)
+
+    def _call(self, name: str, shape: tuple[int, ...] | None, *arrays: Array) -> Array:
+        """One of the model's functions. Its arithmetic on hopeless samples raises no warning."""
+        views = [array.view() for array in arrays]
+        for view in views:
+            if module_of(view) is np:
+                view.flags.writeable = False  # it may be the user's own data
+        with np.errstate(all="ignore"):
+            result = self._xp.asarray(getattr(self._model, name)(*views), dtype=np.float64)
+        if shape is not None and result.shape != shape:
+            raise ValueError(f"{name} must return an array of shape {shape}, not {result.shape}")
+        return result

@@ -1,0 +1,102 @@
+"""Fitting one batch of problems, from its raw rows to its results."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.formula import Number
+from gpuransac.formula.program import Table
+from gpuransac.ransac.history import Improvement, ending_with
+from gpuransac.ransac.options import Options, rows_for
+from gpuransac.ransac.outcome import Outcome, Status
+from gpuransac.ransac.packing import Batch, finite_rows, pools
+from gpuransac.ransac.rows import members_where
+from gpuransac.ransac.sampling import Sampler
+from gpuransac.ransac.search import Search
+from gpuransac.ransac.steps import Steps
+from gpuransac.ransac.stopping import Tally
+
+_SMALLEST_POOL = 8192
+_INLIERS_IN_A_POOL = 64  # at least, on average, of any structure that the search could find
+
+
+def fit_batch(
+    steps: Steps, batch: Batch, options: Options, after_round: Callable[[Tally], None]
+) -> Outcome:
+    backend = steps.backend
+    finite = finite_rows(backend, batch)
+    sample_sizes = rows_for(options.sample_size, finite.counts, steps.sample_size)
+    min_inliers = rows_for(options.min_inliers, finite.counts, 1)
+    outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
+    has_enough = finite.counts >= np.maximum(sample_sizes, min_inliers)
+
+    found = []
+    for size in set(sample_sizes[has_enough].tolist()):
+        alike = members_where(has_enough & (sample_sizes == size))
+        group = finite.select(backend, alike)
+        sampler = Sampler(backend, options.seed, size)
+        pool_size = _pool_size(options, size) if size == steps.sample_size else group.lanes.width
+        for members, pool, whole in pools(steps, group, pool_size, sampler.phase):
+            search = Search(steps, options, sampler.from_start(), pool, whole)
+            params = search.run(after_round)
+            positions = np.arange(len(batch.counts))[alike][members]
+            outcome.record(positions, search.tally)
+            if params is not None:
+                found.append((positions, backend.to_host(params)))
+            if search.history:
+                outcome.history.update(
+                    zip(positions, search.history.improvements(whole), strict=True)
+                )
+    del finite  # make room for the residuals
+
+    outcome.params = np.full((len(batch.counts), steps.layout.size), np.nan)
+    for positions, params in found:
+        outcome.params[positions] = params
+    _measure(steps, batch, outcome)
+    if options.history:
+        _end_histories(steps, batch, outcome)
+    return outcome
+
+
+def _pool_size(options: Options, sample_size: int) -> int:
+    least_findable_share = options.max_iterations ** (-1 / sample_size)
+    return max(_SMALLEST_POOL, int(_INLIERS_IN_A_POOL / least_findable_share))
+
+
+def _measure(steps: Steps, batch: Batch, outcome: Outcome) -> None:
+    """Residuals and inliers, in float64 from the very parameters that are returned."""
+    backend, xp, facts = steps.backend, steps.backend.xp, outcome.facts
+    has_model = facts["status"] == Status.OK
+    if not has_model.any():
+        outcome.params[:] = np.nan
+        outcome.residuals = xp.full(batch.raw.shape[:2], np.nan)
+        outcome.inliers = xp.zeros(batch.raw.shape[:2], bool)
+        return
+    residuals = steps.distances(xp.asarray(outcome.params), batch.table, batch.lanes)
+    inliers = residuals <= xp.asarray(batch.thresholds)[:, None, None]
+    counts = backend.reduce(_is_set, backend.full_lanes(len(inliers), 1), batch.lanes, inliers)
+    facts["support"] = backend.to_host(counts)[:, 0, 0] * has_model
+    facts["status"][has_model & (facts["support"] < facts["min_inliers"])] = Status.TOO_FEW_INLIERS
+    outcome.residuals, outcome.inliers = residuals[:, 0], inliers[:, 0]
+    failed = np.flatnonzero(facts["status"])
+    if len(failed):
+        outcome.params[failed] = outcome.residuals[failed] = np.nan
+        outcome.inliers[failed] = False
+
+
+def _is_set(lane: Number, row: Number, mask: Table) -> Number:
+    return mask[row]
+
+
+def _end_histories(steps: Steps, batch: Batch, outcome: Outcome) -> None:
+    for at in np.flatnonzero(outcome.facts["status"] == Status.OK).tolist():
+        rows: Array = slice(batch.counts[at])
+        ratios = outcome.residuals[at, rows][outcome.inliers[at, rows]] / batch.thresholds[at]
+        final = Improvement(
+            int(outcome.facts["iterations"][at]),
+            steps.layout.unflatten(outcome.params[at].copy()),
+            len(ratios),
+            float((1 - ratios * ratios).sum()),
+        )
+        outcome.history[at] = ending_with(final, outcome.history[at])

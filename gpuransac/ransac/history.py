@@ -1,0 +1,98 @@
+"""The record of how each problem's best model improved."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array, Lanes
+from gpuransac.ransac.rows import Members, Rows
+from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
+
+
+class Improvement(NamedTuple):
+    """A model that scored higher than all before it."""
+
+    iteration: int
+    params: Any
+    n_inliers: int
+    score: float
+    """The sum of ``max(0, 1 - (distance / threshold)**2)`` over the rows."""
+
+
+class History:
+    """Collects the models that set a record on the pool, and later measures them on all rows."""
+
+    def __init__(self, steps: Steps, problems: int) -> None:
+        self._steps = steps
+        self._records = np.zeros(problems)
+        self._models: list[dict[int, Array]] = [{} for _ in range(problems)]
+        """For each problem, the best model at each iteration that improved on it."""
+
+    def note_round(
+        self,
+        members: Members,
+        done: Array,
+        iteration: Array,
+        origins: Array,
+        models: Array,
+        scores: Array,
+        lanes: Lanes,
+    ) -> None:
+        """`origins` are the models' lanes when solved, and `iteration` numbers those samples."""
+        arrays = map(
+            self._steps.backend.to_host, (iteration, origins, models, scores, lanes.counts)
+        )
+        for problem, before, numbers, origin, own, score, count in zip(
+            np.arange(len(self._records))[members], done, *arrays, strict=True
+        ):
+            when = before + numbers[0, origin[0, :count] % numbers.shape[1]]
+            order = np.argsort(when, kind="stable")
+            leads = score[0, order] >= np.maximum.accumulate(score[0, order])
+            for lane in order[leads & (score[0, order] > self._records[problem])]:
+                self._note(problem, when[lane], own[:, lane], score[0, lane])
+
+    def note_refined(self, members: Members, done: Array, refined: Array) -> None:
+        problems = np.arange(len(self._records))[members]
+        for problem, when, own in zip(
+            problems, done, self._steps.backend.to_host(refined), strict=True
+        ):
+            best = own[:, own[SCORE].argmax()]
+            self._note(problem, when, best[PARAMS], best[SCORE])
+
+    def improvements(self, whole: Rows) -> list[list[Improvement]]:
+        """Each problem's records, in the data's frame and with their support among all rows."""
+        steps, backend = self._steps, self._steps.backend
+        counts = np.array([len(models) for models in self._models])
+        if not counts.any():
+            return [[] for _ in counts]
+        table = np.zeros((len(counts), steps.layout.size, counts.max()))
+        for own, models in zip(table, self._models, strict=True):
+            for lane, params in enumerate(models.values()):
+                own[:, lane] = params
+        lanes, table = backend.lanes(counts), backend.xp.asarray(table)
+        measured = backend.to_host(steps.refine(table, lanes, whole, passes=1))
+        restored = backend.to_host(steps.restore(table, lanes, whole))
+        return [
+            [
+                Improvement(
+                    when, steps.layout.unflatten(params), int(sums[INLIERS]), float(sums[SCORE])
+                )
+                for when, params, sums in zip(models, own_params.T, own_sums.T, strict=False)
+            ]
+            for models, own_params, own_sums in zip(self._models, restored, measured, strict=True)
+        ]
+
+    def _note(self, problem: int, iteration: float, params: Array, score: float) -> None:
+        if score > self._records[problem]:
+            self._records[problem] = score
+            self._models[problem][int(iteration)] = params.copy()
+
+
+def ending_with(final: Improvement, earlier: list[Improvement]) -> list[Improvement]:
+    """The improvements that hold on all rows, as opposed to on the pool alone."""
+    history: list[Improvement] = []
+    for entry in earlier:
+        to_beat = history[-1].score if history else 0
+        if entry.iteration < final.iteration and to_beat < entry.score < final.score:
+            history.append(entry)
+    return [*history, final]

@@ -1,0 +1,51 @@
+"""Putting a model on a backend, and measuring new rows against fitted parameters."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from gpuransac import backends
+from gpuransac.backends import Array, Backend
+from gpuransac.models import AnyModel, ArrayModel
+from gpuransac.models.base import Columns, describe_columns
+from gpuransac.ransac.array_steps import ArraySteps
+from gpuransac.ransac.formula_steps import FormulaSteps
+from gpuransac.ransac.problems import Problems, one_problem
+from gpuransac.ransac.steps import Steps
+
+
+def steps_for(model: AnyModel, columns: Columns, backend: Backend) -> Steps:
+    suited = model.for_columns(columns)
+    if isinstance(suited, ArrayModel):
+        return ArraySteps(backend, suited, columns)
+    return FormulaSteps(backend, suited, columns)
+
+
+def like_input(array: Array, problems: Problems) -> Array:
+    """A per-row result, on the host or the device as the data was."""
+    if problems.device is None:
+        return array if isinstance(array, np.ndarray) else array.get()
+    return backends.get("cupy").xp.asarray(array)
+
+
+def distances(model: AnyModel, params: Any, data: Any, columns: Columns, name: str) -> Array:
+    problems = one_problem(data)
+    if problems.columns not in (columns, None):
+        raise ValueError(
+            f"data must be {describe_columns(columns)}, as it was for the fit, not "
+            f"{describe_columns(problems.columns)}"
+        )
+    with problems.device or nullcontext():
+        if not problems.counts[0]:
+            return like_input(np.empty(0), problems)
+        try:
+            backend = backends.get(name)  # the same kernel gives the same bits as `residuals`
+        except backends.BackendError:  # the fit was pickled on another machine
+            backend = backends.choose("auto", rows=0, on_device=False)
+        steps = steps_for(model, columns, backend)
+        numbers = np.concatenate([np.ravel(part) for part in params])
+        table = problems.stack(np.zeros(1, int), backend.xp).transpose(0, 2, 1)
+        lanes = backend.lanes(problems.counts)
+        found = steps.distances(backend.xp.asarray(numbers[None]), table, lanes)
+        return like_input(found[0, 0], problems)

@@ -1,0 +1,110 @@
+"""The keywords of `fit` and `fit_many`, checked in one place."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from gpuransac.backends import Array, module_of
+
+DEFAULT_MIN_ITERATIONS = 100
+"""Noisy inliers give poor models, so a search goes on past the first clean sample."""
+DEFAULT_MEMORY_BUDGET = 192 * 2**20
+
+
+@dataclass(frozen=True)
+class Options:
+    confidence: float
+    min_iterations: int
+    max_iterations: int
+    min_inliers: int | float
+    sample_size: int | float
+    seed: np.random.SeedSequence
+    history: bool
+    memory_budget: int
+
+    @classmethod
+    def checked(
+        cls,
+        minimal_sample: Any,
+        *,
+        confidence: Any,
+        min_iterations: Any,
+        max_iterations: Any,
+        min_inliers: Any,
+        sample_size: Any,
+        seed: Any,
+        history: bool,
+        memory_budget: Any,
+    ) -> "Options":
+        minimal = _count("the model's sample_size", minimal_sample, least=1)
+        if not 0 < _number("confidence", confidence) <= 1:
+            raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
+        max_iterations = _count("max_iterations", max_iterations, least=1)
+        if min_iterations is None:
+            min_iterations = min(DEFAULT_MIN_ITERATIONS, max_iterations)
+        min_iterations = _count("min_iterations", min_iterations, least=0)
+        if min_iterations > max_iterations:
+            raise ValueError(
+                f"min_iterations ({min_iterations}) exceeds max_iterations ({max_iterations})"
+            )
+        return cls(
+            float(confidence),
+            min_iterations,
+            max_iterations,
+            minimal if min_inliers is None else _count_or_share("min_inliers", min_inliers, 0),
+            minimal
+            if sample_size is None
+            else _count_or_share("sample_size", sample_size, minimal),
+            np.random.SeedSequence(None if seed is None else _count("seed", seed, least=0)),
+            bool(history),
+            _count("memory_budget", memory_budget, least=1),
+        )
+
+
+def rows_for(amount: int | float, rows: Array, least: int) -> Array:
+    """For each problem, the rows that a count or a share stands for. Shares round up."""
+    if isinstance(amount, int):
+        return np.full(len(rows), max(amount, least))
+    # 0.07 * 100 is a hair above 7 in binary, and must not round up to 8.
+    return np.maximum(np.ceil(amount * rows * (1 - 1e-12)).astype(np.int64), least)
+
+
+def checked_thresholds(threshold: Any, problems: int) -> Array:
+    values = np.asarray(threshold if module_of(threshold) is np else threshold.get())
+    if values.dtype.kind not in "fiu":
+        raise TypeError(f"threshold must be a positive number, not {threshold!r}")
+    if values.shape not in ((), (problems,)):
+        raise ValueError(
+            f"threshold must be one number or one per problem ({problems}), not {values.shape}"
+        )
+    valid = (values > 0) & (values < np.inf)
+    if not valid.all():
+        raise ValueError(f"threshold must be positive and finite, not {values[~valid].flat[0]}")
+    return np.full(problems, values, np.float64)
+
+
+def _number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def _count(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) and not _number(name, value).is_integer():
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    return int(value)
+
+
+def _count_or_share(name: str, value: Any, least: int) -> int | float:
+    share = _number(name, value)
+    if isinstance(value, Integral):
+        return _count(name, value, least)
+    if not 0 < share <= 1:
+        raise ValueError(
+            f"{name} must be a count (an int) or a share above 0 and at most 1, not {value}"
+        )
+    return share

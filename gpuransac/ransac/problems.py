@@ -1,0 +1,187 @@
+"""Users' data, in any of its forms, as problems that can be stacked into batches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuransac import backends
+from gpuransac.backends import Array, module_of
+from gpuransac.models.base import Columns, describe_columns, total_columns
+
+MOST_ROWS = 2**31 - 2**20
+"""Kernels index rows with 32 bits, and step past the last by less than this leaves."""
+
+_DLPACK_CUDA_DEVICES = (2, 13)  # device memory and managed memory
+
+
+class Problems(ABC):
+    counts: Array
+    """Each problem's rows, including any that are not finite."""
+    columns: Columns | None
+    """None when there are no rows to tell from."""
+    device: Any
+    """The CuPy device that holds the data, or None for the host."""
+
+    @property
+    def width(self) -> int:
+        """The columns of all of a problem's arrays together."""
+        return total_columns(self.columns or ())
+
+    @abstractmethod
+    def stack(self, members: Array, xp: Any) -> Array:
+        """The members as one C-ordered (problems, rows, columns) float array of that module."""
+
+
+class Stacked(Problems):
+    """Problems given as (B, N, D) arrays."""
+
+    def __init__(self, parts: list[Array]) -> None:
+        self.parts = parts
+        self.counts = np.full(len(parts[0]), parts[0].shape[1])
+        self.columns = _columns([part.shape[1:] for part in parts])
+        self.device = _device(parts)
+
+    def stack(self, members: Array, xp: Any) -> Array:
+        first, last = members[0], members[-1]  # equal sizes keep their order
+        parts = [_moved(part[first : last + 1], xp) for part in self.parts]
+        parts = [part if part.ndim == 3 else part[..., None] for part in parts]
+        if len(parts) == 1:
+            return xp.ascontiguousarray(parts[0], _float_type(parts))
+        joined = xp.empty((*parts[0].shape[:2], self.width), _float_type(parts))
+        _fill(joined, parts)
+        return joined
+
+
+class Listed(Problems):
+    """Problems given one by one, each with any number of rows."""
+
+    def __init__(self, problems: list[list[Array]]) -> None:
+        self.problems = problems
+        self.counts = np.array([len(parts[0]) for parts in problems], np.int64)
+        shapes = [_columns([part.shape for part in parts]) for parts in problems]
+        self.columns = next((columns for columns in shapes if columns is not None), None)
+        for position, columns in enumerate(shapes):
+            if columns is not None and self.columns is not None and columns != self.columns:
+                raise ValueError(
+                    f"problems must all have the same columns, but problems[{position}] is "
+                    f"{describe_columns(columns)} and an earlier one is "
+                    f"{describe_columns(self.columns)}"
+                )
+        self.device = _device([part for parts in problems for part in parts])
+
+    def stack(self, members: Array, xp: Any) -> Array:
+        if len(members) == 1 and self.counts[members[0]]:
+            return Stacked([part[None] for part in self.problems[members[0]]]).stack([0], xp)
+        counts = self.counts[members]
+        shape = len(members), counts.max(), self.width
+        chosen = {at: self.problems[m] for at, m in enumerate(members.tolist()) if counts[at]}
+        dtype = _float_type([part for parts in chosen.values() for part in parts])
+        if self.device is None:
+            padded = np.zeros(shape, dtype)
+            for at, parts in chosen.items():
+                _fill(padded[at, : len(parts[0])], parts)
+            return xp.asarray(padded)
+        # On a device, a copy per problem would cost more than its fit.
+        cupy = backends.get("cupy").xp
+        joined = cupy.zeros((counts.sum() + 1, shape[2]), dtype)
+        arrays = zip(*chosen.values(), strict=True)
+        _fill(joined[:-1], [cupy.concatenate([cupy.asarray(x) for x in xs]) for xs in arrays])
+        starts = cupy.asarray(np.cumsum(counts) - counts)
+        return _moved(joined[(starts[:, None] + cupy.arange(shape[1])) % len(joined)], xp)
+
+    def precisions(self) -> Array:
+        """The bytes of each problem's floats, which a batch must not mix."""
+        return np.array([_float_type(parts).itemsize for parts in self.problems])
+
+
+def one_problem(data: Any) -> Stacked:
+    return Stacked([part[None] for part in _parts(data, "data", leading=0)])
+
+
+def many_problems(problems: Any) -> Problems:
+    if isinstance(problems, list):
+        return Listed([_parts(x, f"problems[{at}]", leading=0) for at, x in enumerate(problems)])
+    parts = _parts(problems, "problems", leading=1)
+    if len(parts) == 1 and parts[0].ndim == 2 and isinstance(problems, tuple):
+        raise ValueError("problems must be a list; a tuple holds the arrays of stacked problems")
+    return Stacked(parts)
+
+
+def _parts(data: Any, name: str, leading: int) -> list[Array]:
+    """A problem's arrays, or with one `leading` axis those of stacked problems."""
+    parts = [
+        _numbers(part, name) for part in (data if isinstance(data, tuple) and data else [data])
+    ]
+    for at, part in enumerate(parts):
+        if part.ndim == leading + 3 and part.shape[-2] == 1:
+            parts[at] = part = part[..., 0, :]  # OpenCV's (N, 1, 2)
+        if part.ndim - leading not in (1, 2) or 0 in part.shape[leading + 1 :]:
+            wanted = "a list of problems, or a (B, N, D)" if leading else "an (N, D)"
+            raise ValueError(
+                f"{name} must be {wanted} array or a tuple of them, not of shape {part.shape}"
+            )
+        if part.shape[: leading + 1] != parts[0].shape[: leading + 1]:
+            raise ValueError(
+                f"the arrays of {name} must have the same number of rows, but their shapes are "
+                f"{parts[0].shape} and {part.shape}"
+            )
+    if parts[0].shape[leading] > MOST_ROWS:
+        raise ValueError(f"{name} has more than the limit of {MOST_ROWS:,} rows a problem")
+    return parts
+
+
+def _numbers(data: Any, name: str) -> Array:
+    try:
+        array = data if type(data) is np.ndarray else _as_array(data)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def _as_array(data: Any) -> Array:
+    if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES:
+        return data if module_of(data) is not np else backends.get("cupy").xp.from_dlpack(data)
+    if hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):
+        return np.from_dlpack(data)
+    array = np.asarray(data)
+    if hasattr(data, "mask") and isinstance(data, np.ndarray):
+        return np.where(np.ma.getmaskarray(data), np.nan, array)
+    if array.dtype == object and hasattr(data, "isna"):  # pandas' NA is not a float
+        return np.where(np.asarray(data.isna()), np.nan, array)
+    return array
+
+
+def _columns(shapes: Sequence[tuple[int, ...]]) -> Columns | None:
+    if all(shape == (0,) for shape in shapes):
+        return None
+    return tuple([shape[1] if len(shape) == 2 else None for shape in shapes])
+
+
+def _device(arrays: list[Array]) -> Any:
+    devices = {x.device.id: x.device for x in arrays if not isinstance(x, np.ndarray)}
+    if len(devices) > 1:
+        raise ValueError(f"data must be on one device, not on devices {sorted(devices)}")
+    return next(iter(devices.values()), None)
+
+
+def _float_type(arrays: list[Array]) -> np.dtype[Any]:
+    return np.dtype(np.float32 if all(x.dtype == np.float32 for x in arrays) else np.float64)
+
+
+def _moved(array: Array, xp: Any) -> Array:
+    return array.get() if xp is np and not isinstance(array, np.ndarray) else xp.asarray(array)
+
+
+def _fill(target: Array, parts: Sequence[Array]) -> None:
+    """Write arrays side by side."""
+    start = 0
+    for part in parts:
+        columns = part if part.ndim == target.ndim else part[..., None]
+        target[..., start : start + columns.shape[-1]] = columns
+        start += columns.shape[-1]

@@ -1,0 +1,110 @@
+"""Levenberg-Marquardt for any formula model, with the Jacobian taken from its tape.
+
+Each pass is two kernels. One sums a trial model's score and normal equations over the rows. The
+other keeps the trial if it is no worse than the best so far, and proposes the next.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.formula import Number, Vector, all_finite, dot, solve_symmetric, where
+from gpuransac.formula.derivatives import linearize
+from gpuransac.formula.program import Table
+from gpuransac.models.recipe import Recipe
+from gpuransac.ransac.rows import Rows, Setting, normalised
+from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE
+
+Loss = Callable[[Number], tuple[Number, Number]]
+"""From ``(distance / threshold)**2``: what a row adds to the score, and whether it counts."""
+
+_SETTLED = 1e-7  # a step that moves the rows by this mean square, in thresholds, is the last
+_DAMPING_AFTER_FAILURE = 1e-3
+_DAMPING_FACTOR = 20
+
+
+def truncated(squared: Number) -> tuple[Number, Number]:
+    """The loss of MSAC (Torr and Zisserman, 2000), turned so that higher is better."""
+    return np.fmax(1 - squared, 0.0), squared <= 1
+
+
+def least_squares(squared: Number) -> tuple[Number, Number]:
+    counts = squared < np.inf
+    return where(counts, -squared, 0.0), counts
+
+
+class Refiner:
+    """A lane's state is its best model with that model's sums, then its damping and busy flag."""
+
+    def __init__(self, recipe: Recipe, loss: Loss) -> None:
+        self._recipe = recipe
+        self._loss = loss
+
+    def run(self, backend: Backend, trial: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
+        state: Array = None
+        busy: Array = None
+        for done in range(1, passes + 1):
+            arrays = trial, rows.table, rows.setting, rows.frame
+            sums = backend.reduce(self.sum_equations, lanes, rows.lanes, *arrays, only=busy)
+            if state is None:
+                fields = trial.shape[1] + sums.shape[1] + 2
+                state = backend.xp.zeros((len(trial), fields, lanes.width), sums.dtype)
+            state, trial, busy = backend.map(self.advance, lanes, state, trial, sums, rows.setting)
+            # Asking a device means waiting for it, so it is asked ever more rarely.
+            if done < passes and (backend.on_host or done in (5, 10, 20)) and not busy.any():
+                break
+        return state[:, : PARAMS.start + trial.shape[1]]
+
+    def sum_equations(
+        self, lane: Number, row: Number, models: Table, table: Table, numbers: Vector, frame: Any
+    ) -> list[Number]:
+        recipe, setting = self._recipe, Setting.read(numbers)
+        model, fields = recipe.bind(setting.options), normalised(table[row], frame)
+        residual, jacobian = linearize(
+            lane.tape,
+            lambda step: recipe.residual(model, recipe.update(model, models[lane], step), fields),
+            recipe.dof,
+        )
+        score, counts = self._loss(dot(residual, residual) * setting.sharpness)
+        # Selecting, rather than multiplying by a weight, keeps an outlier's NaN out of the sums.
+        residual, jacobian = where(counts, residual, 0.0), where(counts, jacobian, 0.0).T
+        products = [dot(jacobian[i], jacobian[j]) for i, j in _upper_triangle(recipe.dof)]
+        return [score, counts, *[dot(column, residual) for column in jacobian], *products]
+
+    def advance(
+        self, lane: Number, states: Table, trials: Table, sums: Table, numbers: Vector
+    ) -> tuple[Vector, Vector, Number]:
+        recipe, setting = self._recipe, Setting.read(numbers)
+        *best, damping, was_busy = states[lane]
+        tried = [*sums[lane][: PARAMS.start], *trials[lane], *sums[lane][PARAMS.start :]]
+        is_first = damping == 0
+        is_open = is_first | (was_busy > 0)
+        is_kept = is_first | (is_open & (tried[SCORE] >= best[SCORE]))
+        kept = where(is_kept, tried, best)
+        damping = where(
+            is_kept,
+            np.fmax(damping / _DAMPING_FACTOR, 4 * setting.epsilon),
+            np.fmax(damping * _DAMPING_FACTOR, _DAMPING_AFTER_FAILURE),
+        )
+
+        params, gradient, products = np.split(
+            kept[PARAMS], np.cumsum([len(trials[lane]), recipe.dof])
+        )
+        matrix = np.zeros((recipe.dof, recipe.dof), object)
+        matrix[np.triu_indices(recipe.dof)] = products
+        diagonal = matrix.diagonal()
+        step = -solve_symmetric(matrix + np.diag(diagonal * damping), gradient)
+        trial = recipe.update(recipe.bind(setting.options), params, step)
+
+        # The score cannot resolve the last, tiny step, so that one is taken on trust.
+        is_last = dot(diagonal, step * step) * setting.sharpness <= _SETTLED * kept[INLIERS]
+        is_moving = is_open & all_finite(trial)
+        params[:] = where(is_moving & is_last, trial, params)
+        is_busy = is_moving & ~is_last
+        return np.array([*kept, damping, is_busy]), trial, is_busy
+
+
+def _upper_triangle(size: int) -> list[tuple[int, int]]:
+    return [(i, j) for i in range(size) for j in range(i, size)]

@@ -1,0 +1,79 @@
+"""A batch's rows as the kernels see them, with what a formula must know about each problem."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.formula import Number, Vector
+from gpuransac.formula.program import Table
+
+Members = Any
+"""Some of a batch's problems: an array of positions, or `EVERYONE`, which copies nothing."""
+EVERYONE = slice(None)
+
+_GOLDEN = (np.sqrt(5) - 1) / 2
+
+
+class Setting(NamedTuple):
+    """One problem's constants, in the coordinates and the precision of its rows."""
+
+    sharpness: Number
+    """The threshold to the power of -2."""
+    epsilon: Number
+    """The relative rounding error of the arithmetic."""
+    relative_blur: Number
+    absolute_blur: Number
+    """With `relative_blur`, how far rounding may have moved a sample's rows."""
+    reach: Number
+    """The largest coordinate that is still precise against the threshold."""
+    options: Vector
+    """The model's own."""
+
+    @classmethod
+    def read(cls, numbers: Vector) -> "Setting":
+        fixed = len(cls._fields) - 1
+        return cls._make([*numbers[:fixed], numbers[fixed:]])
+
+    def numbers(self) -> list[Number]:
+        return [*self[:-1], *self.options]
+
+
+class Rows(NamedTuple):
+    table: Array
+    """(problems, columns, rows)."""
+    lanes: Lanes
+    counts: Array
+    """The lanes' counts, on the host."""
+    setting: Array
+    """(problems, fields): the numbers of a `Setting`."""
+    frame: Array = None
+    """(problems, 2 * columns): centres and scales, if the table has yet to be normalised."""
+
+    def select(self, backend: Backend, members: Members) -> "Rows":
+        """Some problems of rows that are normalised already."""
+        if members is EVERYONE:
+            return self
+        counts, positions = self.counts[members], backend.xp.asarray(members)
+        table = backend.xp.ascontiguousarray(self.table[positions, :, : counts.max()])
+        return Rows(table, backend.lanes(counts), counts, self.setting[positions])
+
+
+def members_where(mask: Array) -> Members:
+    return EVERYONE if mask.all() else np.flatnonzero(mask)
+
+
+def normalised(fields: Vector, frame: Vector | None) -> Vector:
+    if frame is None:
+        return fields
+    center, scale = np.split(frame, 2)
+    return (fields - center) * (1 / scale)
+
+
+def spread_row(lane: Number, table: Table, rows: Number, picks: Number, phase: Number) -> Vector:
+    """The row that stands for the lane-th of `picks` equal stretches of the table.
+
+    Its place in the stretch turns by the golden ratio, so that neither sorted rows nor rows that
+    repeat a pattern can bias the picks. With as many picks as rows, each row stands for itself.
+    """
+    return table[(lane + 0.999 * ((phase + lane * _GOLDEN) % 1)) * (rows / picks)]
