@@ -1,0 +1,45 @@
+"""Time gpuransac beside its peers on one core, and measure its limits. Needs Linux."""
+
+import os
+
+CORES = sorted(os.sched_getaffinity(0))
+os.sched_setaffinity(0, CORES[:1])  # before any library counts the cores and starts threads
+
+from pathlib import Path  # noqa: E402
+
+import click  # noqa: E402
+
+from benchmarks import cpu, limits  # noqa: E402
+from gpuransac import backends  # noqa: E402
+
+LIMITS = {
+    "start-up": limits.start_up,
+    "scaling": lambda: limits.scaling(CORES),
+    "memory": limits.memory,
+}
+NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS]
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(NAMES))
+@click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder with clouds/ and homography/. Without it, only generated data is used.",
+)
+@click.option("--seeds", default=5, show_default=True, type=click.IntRange(1))
+@click.option("--verbose", is_flag=True, help="Also print each problem's accuracy.")
+def main(names: tuple[str, ...], data: Path | None, seeds: int, verbose: bool) -> None:
+    print(backends.get("cpu").describe())
+    for name in names or NAMES:
+        if name in LIMITS:
+            LIMITS[name]()
+        elif name in cpu.GENERATED:
+            cpu.GENERATED[name]().run(seeds, verbose)
+        elif data:
+            cpu.REAL[name](data).run(seeds, verbose)
+        else:
+            print(f"\n{name}: skipped, because it needs --data")
+
+
+main()

@@ -1,0 +1,106 @@
+"""Start-up time, scaling, the gain from a second core, and working memory."""
+
+import os
+import subprocess
+import sys
+import tracemalloc
+from collections.abc import Callable
+from time import perf_counter
+
+import numpy as np
+
+import gpuransac as gr
+from benchmarks import scenes
+
+_FIRST_FIT = """
+import numpy as np, gpuransac as gr
+x = np.random.default_rng(0).random((1000, 4))
+start = perf_counter()
+gr.fit(gr.{}, 0.01, backend="cpu")
+"""
+
+
+def median_seconds(call: Callable[[], object], repeats: int = 9) -> float:
+    call()
+    times = []
+    for _ in range(repeats):
+        start = perf_counter()
+        call()
+        times.append(perf_counter() - start)
+    return float(np.median(times))
+
+
+def start_up() -> None:
+    print("\nstart-up, in a fresh process (median of 5)")
+    programs = {
+        "import, after NumPy": "import numpy\nstart = perf_counter()\nimport gpuransac",
+        "first line": _FIRST_FIT.format("Line(), x[:, :2]"),
+        "first plane": _FIRST_FIT.format("Plane(), x[:, :3]"),
+        "first homography": _FIRST_FIT.format("Homography(), (x[:, :2], x[:, 2:])"),
+    }
+    for name, program in programs.items():
+        timed = f"from time import perf_counter\n{program}\nprint(perf_counter() - start)"
+        times = [float(subprocess.check_output([sys.executable, "-c", timed])) for _ in range(5)]
+        print(f"  {name:28}{np.median(times):8.3f} s")
+
+
+def scaling(cores: list[int]) -> None:
+    print("\nscaling on cpu (median of 9)")
+    print(f"  {'':28}{'1 core, ms':>12}{'10x the data':>14}{'2 cores':>10}")
+    for jobs in (
+        {f"plane, {rows:,} points": _plane_job(rows) for rows in (100_000, 1_000_000, 10_000_000)},
+        {f"{count:,} homographies": _homography_job(count) for count in (100, 1000)},
+    ):
+        previous = None
+        for name, job in jobs.items():
+            times = []
+            for threads in (1, 2)[: len(cores)]:
+                use_cores(cores[:threads])
+                times.append(median_seconds(job))
+            growth = f"{times[0] / previous:.1f}x" if previous else ""
+            gain = f"{times[0] / times[1]:.2f}x" if len(times) > 1 else ""
+            print(f"  {name:28}{1e3 * times[0]:12.2f}{growth:>14}{gain:>10}")
+            previous = times[0]
+    use_cores(cores[:1])
+
+
+def memory() -> None:
+    print(f"\n{'working memory, MB':44}{'input':>8}{'cpu':>8}{'numpy':>8}")
+    cloud = scenes.hyperplane(3, 10_000_000, 0.2, 0).data
+    holed = cloud.copy()
+    holed[::100] = np.nan
+    small = np.stack([scenes.hyperplane(3, 100, 0.5, seed).data for seed in range(1000)] * 20)
+    endless = {"confidence": 1, "max_iterations": 1_000_000}
+    jobs = {
+        "plane, 10M points": (gr.fit, cloud, {}),
+        "the same with NaN rows": (gr.fit, holed, {}),
+        "plane, 10,000 points, 1M iterations": (gr.fit, cloud[::1000].copy(), endless),
+        "20,000 planes of 100 points": (gr.fit_many, small, {}),
+        "200 of them, 20,000 iterations": (gr.fit_many, small[:200], {"min_iterations": 20_000}),
+    }
+    for name, (function, data, options) in jobs.items():
+        peaks = []
+        for backend in ("cpu", "numpy"):
+            tracemalloc.start()
+            result = function(gr.Plane(), data, scenes.THRESHOLD, backend=backend, **options)
+            kept, peak = tracemalloc.get_traced_memory()
+            tracemalloc.stop()
+            del result
+            peaks.append(peak - kept)
+        print(f"  {name:42}", *[f"{size / 1e6:7.0f}" for size in (data.nbytes, *peaks)])
+
+
+def use_cores(cores: list[int]) -> None:
+    """Confine this process's threads, and those that it starts later."""
+    for thread in os.listdir("/proc/self/task"):  # noqa: PTH208
+        os.sched_setaffinity(int(thread), cores)
+
+
+def _plane_job(rows: int) -> Callable[[], object]:
+    scene = scenes.hyperplane(3, rows, 0.2, 0)
+    return lambda: gr.fit(gr.Plane(), scene.data, scene.threshold, backend="cpu")
+
+
+def _homography_job(count: int) -> Callable[[], object]:
+    problems = [scenes.matches(1000, 0.4, seed).data for seed in range(count)]
+    return lambda: gr.fit_many(gr.Homography(), problems, 3.0, backend="cpu")
