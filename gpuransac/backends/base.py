@@ -54,10 +54,12 @@ class Backend(ABC):
 
     def lanes(self, counts: Array) -> Lanes:
         """Lanes for counts that are on the host."""
-        return Lanes(self.xp.asarray(counts, dtype=np.int32), int(counts.max()))
+        return Lanes(self.xp.asarray(counts, dtype=np.int32), int(counts[counts.argmax()]))
 
     def full_lanes(self, problems: int, width: int) -> Lanes:
-        return Lanes(self.xp.full(problems, width, np.int32), width)
+        counts = self.xp.empty(problems, np.int32)
+        counts.fill(width)
+        return Lanes(counts, width)
 
     def map(self, formula: Formula, lanes: Lanes, *arrays: Array, dtype: Any = None) -> Any:
         """``formula(lane, *arrays)`` for each lane, as (problems, fields, width); else zero."""

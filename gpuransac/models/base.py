@@ -85,9 +85,21 @@ class Model:
             raise wrong_columns(self, describe_columns(self.columns), columns)
         return self
 
+    def __copy__(self) -> Model:
+        twin = object.__new__(type(self))
+        for name, value in attributes(self).items():
+            object.__setattr__(twin, name, value)  # it may be a frozen dataclass
+        return twin
+
     def __repr__(self) -> str:
-        options = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        options = ", ".join(f"{name}={value!r}" for name, value in attributes(self).items())
         return f"{type(self).__name__}({options})"
+
+
+def attributes(model: Model) -> dict[str, Any]:
+    """The model's own attributes, whether they are in its dictionary or in slots."""
+    state: Any = object.__getstate__(model) or {}
+    return {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else state
 
 
 def flatten(params: Any) -> Vector:

@@ -1,6 +1,7 @@
 """Between a model's named parameters and the flat numbers that kernels pass around."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -29,7 +30,7 @@ class Layout:
             )
         return cls(record, tuple(part.shape for part in parts))
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(prod(shape) for shape in self.shapes)
 

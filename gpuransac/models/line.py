@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.backends import Array, module_of
-from gpuransac.formula import Number, Vector, cross, dot, leading_sign, norm, tangents, tilt, unit
+from gpuransac.formula import Number, Vector, dot, leading_sign, norm, tangents, tilt, unit
 from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.base import Columns, Frame, Model, wrong_columns
 from gpuransac.models.layout import Layout
@@ -47,9 +47,10 @@ class Line(Model):
         return norm(b - a)
 
     def residual(self, line: LineParams, point: Vector) -> Number:
-        offset = point - line.point
         if len(point) == 2:
-            return cross(line.direction, offset)
+            normal = -line.direction[1], line.direction[0]
+            return dot(normal, point, start=-dot(normal, line.point))
+        offset = point - line.point
         return offset - dot(offset, line.direction) * line.direction
 
     def update(self, line: LineParams, step: Vector) -> LineParams:

@@ -10,7 +10,7 @@ import numpy as np
 from gpuransac.formula import FormulaError, Number, Vector
 from gpuransac.formula.tape import Tape
 from gpuransac.formula.values import Value, as_node
-from gpuransac.models.base import Columns, Frame, Model, flatten, total_columns
+from gpuransac.models.base import Columns, Frame, Model, attributes, flatten, total_columns
 from gpuransac.models.layout import Layout
 
 
@@ -37,7 +37,7 @@ class Recipe:
         # only tracing them again shows that.
         return self._survey[0], self.layout, self.columns, self.is_framed
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         return self._survey[1]
 
@@ -126,7 +126,7 @@ class Recipe:
 def _numeric_options(model: Model) -> dict[str, Any]:
     """The attributes that are floats or numeric arrays. Integers stay usable for `range`."""
     options = {}
-    for name, value in vars(model).items():
+    for name, value in attributes(model).items():
         if isinstance(value, np.ndarray):
             is_input = value.dtype.kind in "fiu"
         elif isinstance(value, list | tuple):

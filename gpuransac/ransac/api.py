@@ -1,9 +1,10 @@
 """`fit` and `fit_many`."""
 
 import copy
-from contextlib import ExitStack
-from dataclasses import replace
+from contextlib import nullcontext
 from typing import Any
+
+import numpy as np
 
 from gpuransac import backends
 from gpuransac.backends import Array
@@ -17,7 +18,7 @@ from gpuransac.ransac.outcome import Outcome
 from gpuransac.ransac.packing import Batch
 from gpuransac.ransac.problems import Problems, Stacked, many_problems, one_problem
 from gpuransac.ransac.progress import Progress
-from gpuransac.ransac.results import Fit, Fits
+from gpuransac.ransac.results import Call, Fit, Fits
 
 
 def fit(
@@ -61,7 +62,8 @@ def fit(
     y = 2.0 x + 1.0 [ True  True  True  True False]
     """
     keywords = _keywords(locals())
-    return _fit_all(model, one_problem(data), threshold, **keywords)[0]
+    call, [(_, outcome)] = _fit_all(model, one_problem(data), threshold, **keywords)
+    return Fit._of(call, 0, outcome, 0)
 
 
 def fit_many(
@@ -89,7 +91,7 @@ def fit_many(
         threshold: One for all problems, or one for each.
     """
     keywords = _keywords(locals())
-    return _fit_all(model, many_problems(problems), threshold, **keywords)
+    return Fits(*_fit_all(model, many_problems(problems), threshold, **keywords))
 
 
 def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -104,7 +106,7 @@ def _fit_all(
     backend: str | None,
     progress: bool,
     **keywords: Any,
-) -> Fits:
+) -> tuple[Call, list[tuple[Array, Outcome]]]:
     model = _checked_copy(model)
     options = Options.checked(getattr(model, "sample_size", None), **keywords)
     thresholds = checked_thresholds(threshold, len(problems.counts))
@@ -112,21 +114,19 @@ def _fit_all(
     if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
         raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
 
-    with ExitStack() as stack:
-        if problems.device is not None:
-            stack.enter_context(problems.device)
-        on_device, rows = problems.device is not None, int(problems.counts.sum())
-        chosen = backends.choose(backend, rows=rows, on_device=on_device)
+    with problems.device or nullcontext(), Progress(len(thresholds), shown=progress) as bar:
+        rows = int(np.add.reduce(problems.counts))
+        chosen = backends.choose(backend, rows=rows, on_device=problems.device is not None)
+        # Data without rows may have no columns either, and then there is nothing to trace.
         columns = problems.columns or getattr(model, "columns", None)
         steps = steps_for(model, columns, chosen) if columns else None
-        bar = stack.enter_context(Progress(len(thresholds), shown=progress))
-
         runner = steps.backend if steps else chosen
-        options = replace(options, memory_budget=options.memory_budget // runner.workers)
+        if len(thresholds) > 1:
+            options = options._replace(memory_budget=options.memory_budget // runner.workers)
 
         def run(members: Array) -> tuple[Array, Outcome]:
             counts = problems.counts[members]
-            if steps is None or not counts.any():
+            if steps is None or not np.count_nonzero(counts):
                 outcome = Outcome.without_rows(len(members), model.sample_size)
             else:
                 raw = problems.stack(members, runner.xp)
@@ -138,15 +138,10 @@ def _fit_all(
             return members, outcome
 
         outcomes = list(runner.each(run, batches(problems, runner, options.memory_budget)))
-    return Fits(
-        {"model": model, "backend": chosen.name, "_columns": columns},
-        steps.layout if steps else Layout(None, ((0,),)),
-        thresholds,
-        problems.counts,
-        outcomes,
-        is_stacked=isinstance(problems, Stacked),
-        has_history=options.history,
-    )
+
+    layout = steps.layout if steps else Layout(None, ((0,),))
+    forms = isinstance(problems, Stacked), options.history
+    return Call(model, chosen.name, columns, layout, thresholds, problems.counts, *forms), outcomes
 
 
 def _checked_copy(model: Any) -> AnyModel:

@@ -54,29 +54,22 @@ class ArraySteps(Steps):
 
     def score(self, models: Array, lanes: Lanes, rows: Rows, only: Array = None) -> Array:
         scores = self._xp.zeros((len(models), 1, lanes.width))
-        for problem, own, points, sharpness in self._each_problem(models, lanes, rows):
+        for problem, chosen, own, points, sharpness in self._each_problem(
+            models, lanes, rows, only
+        ):
             for which, _, distances in self._distances(own, points):
-                scores[problem, 0, which] += self._support(distances, sharpness).sum(axis=1)
-        return scores if only is None else scores * only
+                scores[problem, 0, chosen[which]] += self._support(distances, sharpness).sum(axis=1)
+        return scores
 
-    def refine(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
+    def refine(
+        self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None
+    ) -> Array:
         refined = self._xp.zeros((len(models), PARAMS.start + self._size, lanes.width))
-        for problem, own, points, sharpness in self._each_problem(models, lanes, rows):
-            for params, best in zip(own, refined[problem].T, strict=False):
-                for done in range(1, passes + 1):
-                    distances = self._distances_of_one(params, points)
-                    score = self._support(distances, sharpness).sum()
-                    if done > 1 and not score > best[SCORE]:
-                        break
-                    inliers = points[distances * distances * sharpness <= 1]
-                    best[SCORE], best[INLIERS], best[PARAMS] = score, len(inliers), params
-                    if (
-                        self._model.refit is None
-                        or len(inliers) < self.sample_size
-                        or done == passes
-                    ):
-                        break
-                    params = self._call("refit", (self._size,), inliers)
+        for problem, chosen, own, points, sharpness in self._each_problem(
+            models, lanes, rows, only
+        ):
+            for lane, params in zip(chosen.tolist(), own, strict=True):
+                self._refit(params, points, sharpness, passes, best=refined[problem, :, lane])
         return refined
 
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
@@ -115,12 +108,29 @@ class ArraySteps(Steps):
         self._solutions, self._size = models.shape[1:]
         return positions, models
 
-    def _each_problem(self, models: Array, lanes: Lanes, rows: Rows) -> Iterator[Any]:
+    def _refit(
+        self, params: Array, points: Array, sharpness: Array, passes: int, best: Array
+    ) -> None:
+        """Refit to the inliers while that raises the score, keeping the result in `best`."""
+        for done in range(1, passes + 1):
+            distances = self._distances_of_one(params, points)
+            score = self._support(distances, sharpness).sum()
+            if done > 1 and not score > best[SCORE]:
+                return
+            inliers = points[distances <= sharpness**-0.5]
+            best[SCORE], best[INLIERS], best[PARAMS] = score, len(inliers), params
+            if self._model.refit is None or len(inliers) < self.sample_size or done == passes:
+                return
+            params = self._call("refit", (self._size,), inliers)
+
+    def _each_problem(self, models: Array, lanes: Lanes, rows: Rows, only: Array) -> Iterator[Any]:
+        """Each problem, with its lanes to work on, their (H, P) models, its rows and sharpness."""
+        xp = self._xp
         for problem, count in enumerate(lanes.counts.tolist()):
-            own = self._xp.ascontiguousarray(models[problem, :, :count].T)
-            points = rows.table[problem, :, : rows.counts[problem]].T
-            sharpness = Setting.read(rows.setting[problem]).sharpness
-            yield problem, own, self._xp.ascontiguousarray(points, np.float64), sharpness
+            chosen = xp.arange(count) if only is None else only[problem, 0, :count].nonzero()[0]
+            own = xp.ascontiguousarray(models[problem].T[chosen])
+            points = xp.ascontiguousarray(rows.table[problem].T[: rows.counts[problem]], np.float64)
+            yield problem, chosen, own, points, Setting.read(rows.setting[problem]).sharpness
 
     def _distances(self, models: Array, points: Array) -> Iterator[tuple[slice, slice, Array]]:
         rows_at_once = max(self._block // points.shape[1], 1)

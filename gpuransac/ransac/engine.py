@@ -9,10 +9,9 @@ from gpuransac.formula import Number
 from gpuransac.formula.program import Table
 from gpuransac.ransac.history import Improvement, ending_with
 from gpuransac.ransac.options import Options, rows_for
-from gpuransac.ransac.outcome import Outcome, Status
+from gpuransac.ransac.outcome import OK, TOO_FEW_INLIERS, Outcome
 from gpuransac.ransac.packing import Batch, finite_rows, pools
-from gpuransac.ransac.rows import members_where
-from gpuransac.ransac.sampling import Sampler
+from gpuransac.ransac.rows import members_where, within
 from gpuransac.ransac.search import Search
 from gpuransac.ransac.steps import Steps
 from gpuransac.ransac.stopping import Tally
@@ -35,19 +34,18 @@ def fit_batch(
     for size in set(sample_sizes[has_enough].tolist()):
         alike = members_where(has_enough & (sample_sizes == size))
         group = finite.select(backend, alike)
-        sampler = Sampler(backend, options.seed, size)
         pool_size = _pool_size(options, size) if size == steps.sample_size else group.lanes.width
-        for members, pool, whole in pools(steps, group, pool_size, sampler.phase):
-            search = Search(steps, options, sampler.from_start(), pool, whole)
+        for members, pool, whole in pools(steps, group, pool_size, options.seed):
+            search = Search(steps, options, size, pool, whole)
             params = search.run(after_round)
-            positions = np.arange(len(batch.counts))[alike][members]
+            positions = within(alike, members)
             outcome.record(positions, search.tally)
             if params is not None:
                 found.append((positions, backend.to_host(params)))
             if search.history:
-                outcome.history.update(
-                    zip(positions, search.history.improvements(whole), strict=True)
-                )
+                histories = search.history.improvements(whole)
+                numbers = np.arange(len(batch.counts))[positions].tolist()
+                outcome.history.update(zip(numbers, histories, strict=True))
     del finite  # make room for the residuals
 
     outcome.params = np.full((len(batch.counts), steps.layout.size), np.nan)
@@ -67,8 +65,8 @@ def _pool_size(options: Options, sample_size: int) -> int:
 def _measure(steps: Steps, batch: Batch, outcome: Outcome) -> None:
     """Residuals and inliers, in float64 from the very parameters that are returned."""
     backend, xp, facts = steps.backend, steps.backend.xp, outcome.facts
-    has_model = facts["status"] == Status.OK
-    if not has_model.any():
+    has_model = facts["status"] == OK
+    if not np.count_nonzero(has_model):
         outcome.params[:] = np.nan
         outcome.residuals = xp.full(batch.raw.shape[:2], np.nan)
         outcome.inliers = xp.zeros(batch.raw.shape[:2], bool)
@@ -77,9 +75,9 @@ def _measure(steps: Steps, batch: Batch, outcome: Outcome) -> None:
     inliers = residuals <= xp.asarray(batch.thresholds)[:, None, None]
     counts = backend.reduce(_is_set, backend.full_lanes(len(inliers), 1), batch.lanes, inliers)
     facts["support"] = backend.to_host(counts)[:, 0, 0] * has_model
-    facts["status"][has_model & (facts["support"] < facts["min_inliers"])] = Status.TOO_FEW_INLIERS
+    facts["status"][has_model & (facts["support"] < facts["min_inliers"])] = TOO_FEW_INLIERS
     outcome.residuals, outcome.inliers = residuals[:, 0], inliers[:, 0]
-    failed = np.flatnonzero(facts["status"])
+    failed = facts["status"].nonzero()[0]
     if len(failed):
         outcome.params[failed] = outcome.residuals[failed] = np.nan
         outcome.inliers[failed] = False
@@ -90,7 +88,7 @@ def _is_set(lane: Number, row: Number, mask: Table) -> Number:
 
 
 def _end_histories(steps: Steps, batch: Batch, outcome: Outcome) -> None:
-    for at in np.flatnonzero(outcome.facts["status"] == Status.OK).tolist():
+    for at in np.flatnonzero(outcome.facts["status"] == OK).tolist():
         rows: Array = slice(batch.counts[at])
         ratios = outcome.residuals[at, rows][outcome.inliers[at, rows]] / batch.thresholds[at]
         final = Improvement(

@@ -107,8 +107,10 @@ class FormulaSteps(Steps):
         arrays = models, rows.table, rows.setting, rows.frame
         return self.backend.reduce(self._formulas.score, lanes, rows.lanes, *arrays, only=only)
 
-    def refine(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
-        return self._formulas.robust.run(self.backend, models, lanes, rows, passes)
+    def refine(
+        self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None
+    ) -> Array:
+        return self._formulas.robust.run(self.backend, models, lanes, rows, passes, only)
 
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         if rows.frame is None:

@@ -1,8 +1,7 @@
 """The keywords of `fit` and `fit_many`, checked in one place."""
 
-from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,7 @@ DEFAULT_MIN_ITERATIONS = 100
 DEFAULT_MEMORY_BUDGET = 192 * 2**20
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     confidence: float
     min_iterations: int
     max_iterations: int
@@ -66,7 +64,7 @@ class Options:
 def rows_for(amount: int | float, rows: Array, least: int) -> Array:
     """For each problem, the rows that a count or a share stands for. Shares round up."""
     if isinstance(amount, int):
-        return np.full(len(rows), max(amount, least))
+        return rows * 0 + max(amount, least)
     # 0.07 * 100 is a hair above 7 in binary, and must not round up to 8.
     return np.maximum(np.ceil(amount * rows * (1 - 1e-12)).astype(np.int64), least)
 
@@ -80,19 +78,19 @@ def checked_thresholds(threshold: Any, problems: int) -> Array:
             f"threshold must be one number or one per problem ({problems}), not {values.shape}"
         )
     valid = (values > 0) & (values < np.inf)
-    if not valid.all():
+    if np.count_nonzero(valid) < valid.size:
         raise ValueError(f"threshold must be positive and finite, not {values[~valid].flat[0]}")
-    return np.full(problems, values, np.float64)
+    return np.zeros(problems) + values
 
 
 def _number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return float(value)
 
 
 def _count(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) and not _number(name, value).is_integer():
+    if type(value) is not int and not _number(name, value).is_integer():
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if value < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")

@@ -1,24 +1,17 @@
 """What the engine knows about each problem of a batch when it is done."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.ransac.history import Improvement
+from gpuransac.ransac.rows import Members
 from gpuransac.ransac.stopping import Tally
 
-
-class Status(IntEnum):
-    """In lower case, these names are the stable codes of `Fit.reason`."""
-
-    OK = 0
-    TOO_FEW_ROWS = 1
-    DEGENERATE = 2
-    REJECTED = 3
-    TOO_FEW_INLIERS = 4
-
+REASONS = (None, "too_few_rows", "degenerate", "rejected", "too_few_inliers")
+"""The stable codes of `Fit.reason`, by status."""
+OK, TOO_FEW_ROWS, DEGENERATE, REJECTED, TOO_FEW_INLIERS = range(len(REASONS))
 
 FACTS = np.dtype(
     [
@@ -49,7 +42,7 @@ class Outcome:
     @classmethod
     def unsearched(cls, finite_rows: Array, sample_sizes: Array, min_inliers: Array) -> "Outcome":
         facts = np.zeros(len(finite_rows), FACTS)
-        facts["status"], facts["finite_rows"] = Status.TOO_FEW_ROWS, finite_rows
+        facts["status"], facts["finite_rows"] = TOO_FEW_ROWS, finite_rows
         facts["sample_size"], facts["min_inliers"] = sample_sizes, min_inliers
         return cls(facts)
 
@@ -60,9 +53,58 @@ class Outcome:
         outcome.inliers = np.empty((problems, 0), bool)
         return outcome
 
-    def record(self, positions: Array, tally: Tally) -> None:
+    def record(self, positions: Members, tally: Tally) -> None:
         # A model needs a sample, and inliers need a model, so the causes add up to the last one.
-        status = Status.DEGENERATE + (tally.samples > 0) + (tally.models > 0)
-        self.facts["status"][positions] = np.where(tally.inliers > 0, Status.OK, status)
+        cause = np.sign(tally.samples) + np.sign(tally.models) + DEGENERATE
+        self.facts["status"][positions] = cause * (tally.inliers == 0)
         for name in ("converged", "confidence", "iterations", "draws"):
             self.facts[name][positions] = getattr(tally, name)
+
+
+def explain(
+    *,
+    status: int,
+    converged: bool,
+    confidence: float,
+    iterations: int,
+    draws: int,
+    support: int,
+    finite_rows: int,
+    sample_size: int,
+    min_inliers: int,
+    threshold: float,
+) -> str:
+    """A sentence on one problem's `FACTS`: what was found, or why not and what to change."""
+    match REASONS[status]:
+        case "too_few_rows" if finite_rows < sample_size:
+            return (
+                f"A sample takes {sample_size:,} rows, but the data has {finite_rows:,} that are "
+                "finite. Give more rows, or a smaller sample_size if you set one."
+            )
+        case "too_few_rows":
+            return (
+                f"min_inliers asks for {min_inliers:,} rows, but the data has {finite_rows:,} that "
+                "are finite. Give more rows or lower min_inliers."
+            )
+        case "degenerate":
+            return (
+                f"All {draws:,} samples were degenerate: their rows determine no model, as when "
+                "they coincide or are collinear. Check the data's columns, or fit a simpler model."
+            )
+        case "rejected":
+            return (
+                f"The model's checks rejected all {iterations:,} samples. Loosen its constraints "
+                "or raise max_iterations."
+            )
+        case "too_few_inliers":
+            return (
+                f"The best model has {support:,} inliers, but min_inliers is {min_inliers:,}. "
+                "Raise threshold or max_iterations, or lower min_inliers."
+            )
+    found = f"{support:,} of {finite_rows:,} rows are within {threshold:g}"
+    if converged:
+        return f"{found}, after {iterations:,} iterations."
+    return (
+        f"{found}. Not converged: max_iterations ended the search after {iterations:,} "
+        f"iterations, at confidence {confidence:.3g}."
+    )

@@ -53,7 +53,7 @@ class Batch(NamedTuple):
 def finite_rows(backend: Backend, batch: Batch) -> Batch:
     """The batch without its rows that hold a NaN or an infinity."""
     problems, width, columns = batch.raw.shape
-    if not _count_not_finite(backend, batch.table, batch.lanes).any():
+    if not np.count_nonzero(_count_not_finite(backend, batch.table, batch.lanes)):
         return batch
     indices, lanes = backend.compact(backend.map(_is_finite, batch.lanes, batch.table))
     counts = backend.to_host(lanes.counts).astype(np.int64)
@@ -65,19 +65,19 @@ def finite_rows(backend: Backend, batch: Batch) -> Batch:
 
 
 def pools(
-    steps: Steps, batch: Batch, size: int, phase: Array
+    steps: Steps, batch: Batch, size: int, seed: np.random.SeedSequence
 ) -> Iterator[tuple[Members, Rows, Rows]]:
     """For the problems of each precision: who they are, their pool, and all of their rows."""
     backend = steps.backend
     frame, single, double = _measure(steps, batch)
+    phase = backend.xp.asarray(seed.pool[:1] / 2**32)
     counts = np.minimum(batch.counts, size)
     lanes = batch.lanes if batch.lanes.width <= size else backend.lanes(counts)
 
     def pool(setting: Array, dtype: type) -> Rows:
         arrays = batch.table, batch.lanes.counts, lanes.counts, phase, frame, setting
         table = backend.map(_pool_row, lanes, *arrays, dtype=dtype)
-        with np.errstate(over="ignore"):
-            return Rows(table, lanes, counts, setting.astype(dtype))
+        return Rows(table, lanes, counts, setting.astype(dtype))
 
     def group(chosen: Array, of_all: Rows) -> tuple[Members, Rows, Rows]:
         members = members_where(chosen)
@@ -90,9 +90,9 @@ def pools(
     if frame is not None:
         rough = pool(single, np.float32)
         needs_double = _count_not_finite(backend, rough.table, lanes) > _SHARE_OUT_OF_REACH * counts
-        if not needs_double.all():
+        if np.count_nonzero(needs_double) < len(counts):
             yield group(~needs_double, rough)
-    if needs_double.any():
+    if np.count_nonzero(needs_double):
         yield group(needs_double, pool(double, np.float64))
 
 
@@ -125,14 +125,15 @@ def _settler(columns: Columns) -> Formula:
             frame, threshold = [*center, *scale], threshold / scale[-1]
             absolute_blur = np.fmin(2 * input_epsilon * largest(abs(center) / scale), threshold)
 
-        def setting(dtype: type, least_reach: float) -> list[Number]:
-            epsilon = float(np.finfo(dtype).eps)
+        def setting(dtype: type, least_reach: float, settled: float) -> list[Number]:
+            epsilon, most = float(np.finfo(dtype).eps), float(np.finfo(dtype).max)
             reach = np.fmax(threshold / (_ROUNDINGS_A_THRESHOLD * epsilon), least_reach)
             blurs = 8 * epsilon + 2 * input_epsilon, absolute_blur
-            reach = np.inf if center is None else reach
-            return Setting(threshold**-2, epsilon, *blurs, reach, options).numbers()
+            reach = np.inf if center is None else np.fmin(reach, most)
+            sharpness = np.fmin(threshold**-2, most)
+            return Setting(sharpness, epsilon, settled, *blurs, reach, options).numbers()
 
-        return frame, setting(np.float32, 0.0), setting(np.float64, _ALWAYS_IN_REACH)
+        return frame, setting(np.float32, 0.0, 1e-3), setting(np.float64, _ALWAYS_IN_REACH, 1e-6)
 
     return settle
 

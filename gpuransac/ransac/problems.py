@@ -39,7 +39,7 @@ class Stacked(Problems):
 
     def __init__(self, parts: list[Array]) -> None:
         self.parts = parts
-        self.counts = np.full(len(parts[0]), parts[0].shape[1])
+        self.counts = np.array(parts[0].shape[1]).repeat(len(parts[0]))
         self.columns = _columns([part.shape[1:] for part in parts])
         self.device = _device(parts)
 

@@ -18,7 +18,7 @@ class Progress:
 
     def after_round(self, tally: Tally) -> None:
         if self._bar is not None and self._counts_iterations:
-            self._bar.total = int(tally.target[0])
+            self._bar.total = int(tally.iterations[0] + tally.wanted[0])
             self._bar.update(int(tally.iterations[0]) - self._bar.n)
 
     def after_batch(self, problems: int) -> None:

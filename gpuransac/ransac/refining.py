@@ -20,7 +20,6 @@ from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE
 Loss = Callable[[Number], tuple[Number, Number]]
 """From ``(distance / threshold)**2``: what a row adds to the score, and whether it counts."""
 
-_SETTLED = 1e-7  # a step that moves the rows by this mean square, in thresholds, is the last
 _DAMPING_AFTER_FAILURE = 1e-3
 _DAMPING_FACTOR = 20
 
@@ -42,9 +41,16 @@ class Refiner:
         self._recipe = recipe
         self._loss = loss
 
-    def run(self, backend: Backend, trial: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
+    def run(
+        self,
+        backend: Backend,
+        trial: Array,
+        lanes: Lanes,
+        rows: Rows,
+        passes: int,
+        busy: Array = None,
+    ) -> Array:
         state: Array = None
-        busy: Array = None
         for done in range(1, passes + 1):
             arrays = trial, rows.table, rows.setting, rows.frame
             sums = backend.reduce(self.sum_equations, lanes, rows.lanes, *arrays, only=busy)
@@ -53,7 +59,8 @@ class Refiner:
                 state = backend.xp.zeros((len(trial), fields, lanes.width), sums.dtype)
             state, trial, busy = backend.map(self.advance, lanes, state, trial, sums, rows.setting)
             # Asking a device means waiting for it, so it is asked ever more rarely.
-            if done < passes and (backend.on_host or done in (5, 10, 20)) and not busy.any():
+            may_ask = done < passes and (backend.on_host or done in (4, 8, 16))
+            if may_ask and not backend.xp.count_nonzero(busy):
                 break
         return state[:, : PARAMS.start + trial.shape[1]]
 
@@ -99,7 +106,7 @@ class Refiner:
         trial = recipe.update(recipe.bind(setting.options), params, step)
 
         # The score cannot resolve the last, tiny step, so that one is taken on trust.
-        is_last = dot(diagonal, step * step) * setting.sharpness <= _SETTLED * kept[INLIERS]
+        is_last = dot(diagonal, step * step) * setting.sharpness <= setting.settled * kept[INLIERS]
         is_moving = is_open & all_finite(trial)
         params[:] = where(is_moving & is_last, trial, params)
         is_busy = is_moving & ~is_last

@@ -1,9 +1,9 @@
 """What `fit` and `fit_many` return."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -12,12 +12,23 @@ from gpuransac.models import AnyModel
 from gpuransac.models.layout import Layout, as_dict
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.measuring import distances
-from gpuransac.ransac.outcome import FACTS, Outcome, Status
-
-_REASONS = np.array([None if status is Status.OK else status.name.lower() for status in Status])
+from gpuransac.ransac.outcome import FACTS, OK, REASONS, Outcome, explain
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class Call(NamedTuple):
+    """What the results of one call share."""
+
+    model: AnyModel
+    backend: str
+    columns: Any
+    layout: Layout
+    thresholds: Array
+    rows: Array
+    is_stacked: bool
+    has_history: bool
+
+
+@dataclass(eq=False, repr=False)
 class Fit:
     """One problem's result. Finding no model is a result too, with `ok` false."""
 
@@ -41,7 +52,30 @@ class Fit:
     iterations: int
     backend: str
     history: list[Improvement] | None
-    _columns: Any = field(default=None)
+    _columns: Any
+
+    @classmethod
+    def _of(cls, call: Call, problem: int, outcome: Outcome, at: int) -> "Fit":
+        facts = dict(zip(FACTS.names or (), outcome.facts[at].item(), strict=True))
+        ok, rows = facts["status"] == OK, call.rows.item(problem)
+        threshold = call.thresholds.item(problem)
+        return cls(
+            model=call.model,
+            ok=ok,
+            reason=REASONS[facts["status"]],
+            message=explain(threshold=threshold, **facts),
+            params=call.layout.unflatten(outcome.params[at].copy()) if ok else None,
+            inliers=outcome.inliers[at, :rows],
+            residuals=outcome.residuals[at, :rows],
+            n_inliers=facts["support"] if ok else 0,
+            converged=facts["converged"],
+            confidence=facts["confidence"],
+            threshold=threshold,
+            iterations=facts["iterations"],
+            backend=call.backend,
+            history=outcome.history.get(at, []) if call.has_history else None,
+            _columns=call.columns,
+        )
 
     def distance(self, data: Any) -> Array:
         """The distance of new rows from the model, as in `residuals`."""
@@ -74,38 +108,25 @@ class Fit:
 class Fits(Sequence[Fit]):
     """Many problems' results, as columns with one entry a problem. Indexing gives a `Fit`."""
 
-    def __init__(
-        self,
-        template: dict[str, Any],
-        layout: Layout,
-        thresholds: Array,
-        rows: Array,
-        outcomes: list[tuple[Array, Outcome]],
-        *,
-        is_stacked: bool,
-        has_history: bool,
-    ) -> None:
-        self.model: AnyModel = template["model"]
-        self.backend: str = template["backend"]
-        self.threshold = thresholds
-        self._template, self._layout, self._rows = template, layout, rows
-        self._is_stacked, self._has_history = is_stacked, has_history
-        self._outcomes = [outcome for _, outcome in outcomes]
-        self._facts = np.empty(len(rows), FACTS)
-        self._params = np.full((len(rows), layout.size), np.nan)
-        self._places = np.empty((2, len(rows)), np.int64)
-        for number, (members, outcome) in enumerate(outcomes):
+    def __init__(self, call: Call, batches: list[tuple[Array, Outcome]]) -> None:
+        self.model, self.backend, self.threshold = call.model, call.backend, call.thresholds
+        self._call = call
+        self._outcomes = [outcome for _, outcome in batches]
+        self._facts = np.empty(len(self), FACTS)
+        self._params = np.full((len(self), call.layout.size), np.nan)
+        self._places = np.empty((2, len(self)), np.int64)
+        for number, (members, outcome) in enumerate(batches):
             self._facts[members] = outcome.facts
             self._params[members, : outcome.params.shape[1]] = outcome.params
             self._places[0, members], self._places[1, members] = number, np.arange(len(members))
 
     @property
     def ok(self) -> Array:
-        return self._facts["status"] == Status.OK
+        return self._facts["status"] == OK
 
     @property
     def reason(self) -> Array:
-        return _REASONS[self._facts["status"]]
+        return np.array(REASONS)[self._facts["status"]]
 
     @property
     def message(self) -> list[str]:
@@ -114,7 +135,7 @@ class Fits(Sequence[Fit]):
     @property
     def params(self) -> Any:
         """The model's parameters, each with a leading axis of problems; NaN where one failed."""
-        return self._layout.unflatten(self._params)
+        return self._call.layout.unflatten(self._params)
 
     @property
     def n_inliers(self) -> Array:
@@ -147,7 +168,7 @@ class Fits(Sequence[Fit]):
         return self._per_row("residuals")
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._call.rows)
 
     def __iter__(self) -> Iterator[Fit]:
         return (self[position] for position in range(len(self)))
@@ -159,27 +180,11 @@ class Fits(Sequence[Fit]):
     def __getitem__(self, position: slice) -> list[Fit]: ...
 
     def __getitem__(self, position: int | slice) -> Fit | list[Fit]:
-        if isinstance(position, slice):
-            return [self[at] for at in range(len(self))[position]]
-        facts = dict(zip(FACTS.names or (), self._facts[position].item(), strict=True))
-        number, at = self._places[:, position].tolist()
-        outcome, rows = self._outcomes[number], int(self._rows[position])
-        ok, threshold = facts["status"] == Status.OK, float(self.threshold[position])
-        return Fit(
-            **self._template,
-            ok=ok,
-            reason=_REASONS[facts["status"]],
-            message=_message(threshold=threshold, **facts),
-            params=self._layout.unflatten(self._params[position].copy()) if ok else None,
-            inliers=outcome.inliers[at, :rows],
-            residuals=outcome.residuals[at, :rows],
-            n_inliers=facts["support"] if ok else 0,
-            converged=facts["converged"],
-            confidence=facts["confidence"],
-            threshold=threshold,
-            iterations=facts["iterations"],
-            history=outcome.history.get(at, []) if self._has_history else None,
-        )
+        chosen = range(len(self))[position]
+        if isinstance(chosen, range):
+            return [self[problem] for problem in chosen]
+        number, at = self._places[:, chosen].tolist()
+        return Fit._of(self._call, chosen, self._outcomes[number], at)
 
     def __repr__(self) -> str:
         ok = self.ok
@@ -191,57 +196,9 @@ class Fits(Sequence[Fit]):
 
     def _per_row(self, name: str) -> Any:
         arrays = [getattr(outcome, name) for outcome in self._outcomes]
-        if not self._is_stacked:
-            places = zip(*self._places.tolist(), self._rows.tolist(), strict=True)
+        if not self._call.is_stacked:
+            places = zip(*self._places.tolist(), self._call.rows.tolist(), strict=True)
             return [arrays[number][at, :rows] for number, at, rows in places]
         if len(arrays) <= 1:
             return arrays[0] if arrays else np.empty((0, 0), bool if name == "inliers" else float)
         return module_of(arrays[0]).concatenate(arrays)
-
-
-def _message(
-    *,
-    status: int,
-    converged: bool,
-    confidence: float,
-    iterations: int,
-    draws: int,
-    support: int,
-    finite_rows: int,
-    sample_size: int,
-    min_inliers: int,
-    threshold: float,
-) -> str:
-    match status:
-        case Status.TOO_FEW_ROWS if finite_rows < sample_size:
-            return (
-                f"A sample takes {sample_size:,} rows, but the data has {finite_rows:,} that are "
-                "finite. Give more rows, or a smaller sample_size if you set one."
-            )
-        case Status.TOO_FEW_ROWS:
-            return (
-                f"min_inliers asks for {min_inliers:,} rows, but the data has {finite_rows:,} that "
-                "are finite. Give more rows or lower min_inliers."
-            )
-        case Status.DEGENERATE:
-            return (
-                f"All {draws:,} samples were degenerate: their rows determine no model, as when "
-                "they coincide or are collinear. Check the data's columns, or fit a simpler model."
-            )
-        case Status.REJECTED:
-            return (
-                f"The model's checks rejected all {iterations:,} samples. Loosen its constraints "
-                "or raise max_iterations."
-            )
-        case Status.TOO_FEW_INLIERS:
-            return (
-                f"The best model has {support:,} inliers, but min_inliers is {min_inliers:,}. "
-                "Raise threshold or max_iterations, or lower min_inliers."
-            )
-    found = f"{support:,} of {finite_rows:,} rows are within {threshold:g}"
-    if converged:
-        return f"{found}, after {iterations:,} iterations."
-    return (
-        f"{found}. Not converged: max_iterations ended the search after {iterations:,} "
-        f"iterations, at confidence {confidence:.3g}."
-    )

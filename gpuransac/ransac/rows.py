@@ -22,6 +22,8 @@ class Setting(NamedTuple):
     """The threshold to the power of -2."""
     epsilon: Number
     """The relative rounding error of the arithmetic."""
+    settled: Number
+    """A refinement step is the last if it moves the rows by this mean square, in thresholds."""
     relative_blur: Number
     absolute_blur: Number
     """With `relative_blur`, how far rounding may have moved a sample's rows."""
@@ -60,7 +62,12 @@ class Rows(NamedTuple):
 
 
 def members_where(mask: Array) -> Members:
-    return EVERYONE if mask.all() else np.flatnonzero(mask)
+    return EVERYONE if np.count_nonzero(mask) == len(mask) else np.flatnonzero(mask)
+
+
+def within(outer: Members, inner: Members) -> Members:
+    """The positions in the batch of some of a subset's members."""
+    return inner if outer is EVERYONE else outer[inner]
 
 
 def normalised(fields: Vector, frame: Vector | None) -> Vector:

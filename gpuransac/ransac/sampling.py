@@ -25,27 +25,18 @@ class Sampler:
         self._stream = np.random.PCG64(seed)
         self._generator = np.random.Generator(self._stream)
         self._uniforms: Any = None
-        self._width = 0
-        self._start = self._stream.state
-        self._turn()
-
-    def from_start(self) -> "Sampler":
-        self._stream.state = self._start
-        self._stream.advance(1)  # past the first phase, which chose the pool
-        return self
-
-    def _turn(self) -> None:
-        self.phase = self._backend.xp.asarray(self._generator.random(1))
+        self._width = self._unused = 0
 
     def start_round(self, width: int, used: int) -> None:
         """Take `width` samples' worth of the stream, of which only the first are `used`."""
-        self._turn()
+        self._stream.advance(self._unused)
+        self.phase = self._backend.xp.asarray(self._generator.random(1))
         self._width = width
         if self.size > _MOST_ROWS_IN_A_KERNEL:
             self._uniforms = self._stream.random_raw()
         else:
             uniforms = self._generator.random((1, used, self.size))
-            self._stream.advance((width - used) * self.size)
+            self._unused = (width - used) * self.size
             self._uniforms = self._backend.xp.asarray(uniforms).transpose(0, 2, 1)
 
     def draw(self, lanes: Lanes, rows: Rows) -> Array:

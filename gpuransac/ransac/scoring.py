@@ -1,8 +1,12 @@
 """Finding a round's best hypotheses without scoring them all on every row."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.backends import Array, Lanes
+from gpuransac.formula import Number, Vector
+from gpuransac.formula.program import Table
 from gpuransac.ransac.rows import Rows, spread_row
 from gpuransac.ransac.steps import Steps
 
@@ -14,6 +18,10 @@ PREVIEW_RISK = 0.01
 _EXPECTED_SCORE = 24.0
 _PASS_MARK = _EXPECTED_SCORE - np.sqrt(-2 * _EXPECTED_SCORE * np.log(PREVIEW_RISK))
 
+_WORTH_REFINING = 0.6  # of the best unrefined score
+_STANDARD_ERRORS = 4
+_SAME_SCORE = 2e-4
+
 
 def preview(
     steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Array, phase: Array
@@ -21,7 +29,7 @@ def preview(
     """The models that may beat a score, judged on a subset; None if that would save nothing."""
     backend = steps.backend
     is_worthwhile = to_beat > 2 * _EXPECTED_SCORE
-    if not is_worthwhile.any():
+    if not np.count_nonzero(is_worthwhile):
         return None
     sizes = np.ceil(_EXPECTED_SCORE * pool.counts / np.maximum(to_beat, 1)) * is_worthwhile
     counts = sizes.astype(np.int32)
@@ -39,15 +47,49 @@ def preview(
     return backend.compact(backend.map(_passes, lanes, scores, picks.counts))
 
 
-def _passes(lane: Array, scores: Array, rows: Array) -> Array:
+def _passes(lane: Number, scores: Table, rows: Number) -> Number:
     return (scores[lane][0] >= _PASS_MARK) | (rows == 0)
 
 
-def leaders(backend: Backend, scores: Array, lanes: Lanes, count: int) -> tuple[Array, Lanes]:
-    """The best lane in each of `count` interleaved groups, whose number divides the width.
+class Leaders(NamedTuple):
+    scores: Array
+    """Every model's, on the pool."""
+    top: Array
+    """(problems, 1): the best score so far, of this round or an earlier one."""
+    models: Array
+    is_promising: Array
+
+
+def leaders(steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Array) -> Leaders:
+    """Score models on the pool, and take the best in each of a few interleaved groups of lanes.
 
     That always includes the best of all, and takes one pass where the best few would take a sort.
     """
-    xp = backend.xp
-    ranks = scores.reshape(len(scores), -1, count).argmax(axis=1, keepdims=True)
-    return ranks * count + xp.arange(count), Lanes(xp.minimum(lanes.counts, count), count)
+    backend, groups = steps.backend, steps.candidates
+    scores = steps.score(models, Lanes(lanes.counts, lanes.width + -lanes.width % groups), pool)
+    top = backend.xp.maximum(scores.max(axis=2), backend.xp.asarray(to_beat, scores.dtype)[:, None])
+    ranks = scores.reshape(len(scores), -1, groups).argmax(axis=1, keepdims=True)
+    first_lanes = backend.xp.arange(groups)
+    filled = Lanes(backend.xp.minimum(lanes.counts, groups), groups)
+    chosen = backend.map(_leader, filled, ranks * groups + first_lanes, models, scores, top)
+    return Leaders(scores, top, *chosen)
+
+
+def _leader(group: Number, best: Table, models: Table, scores: Table, top: Vector) -> Any:
+    lane = best[group][0]
+    return models[lane], scores[lane][0] > _WORTH_REFINING * top[0]
+
+
+def rivals(scores: Array) -> Array:
+    """Which of each problem's refined models the pool is too small to tell apart.
+
+    Those with all but the same score are one model, reached twice. A lone favourite has no rival.
+    """
+    order = np.argsort(-scores, axis=1, kind="stable")
+    falling = np.take_along_axis(scores, order, axis=1)
+    best = falling[:, :1]
+    is_close = (best - falling < _STANDARD_ERRORS * np.sqrt(best + falling)) & (falling > 0)
+    is_close[:, 1:] &= falling[:, :-1] - falling[:, 1:] > _SAME_SCORE * best
+    contends = np.empty_like(is_close)
+    np.put_along_axis(contends, order, is_close & is_close[:, 1:].any(axis=1)[:, None], axis=1)
+    return contends

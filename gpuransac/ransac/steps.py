@@ -54,7 +54,9 @@ class Steps(ABC):
         """Each model's sum of ``max(0, 1 - (distance / threshold)**2)``: (problems, 1, lanes)."""
 
     @abstractmethod
-    def refine(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
+    def refine(
+        self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None
+    ) -> Array:
         """Raise each model's score, in at most so many passes. Gives SCORE, INLIERS and PARAMS."""
 
     @abstractmethod

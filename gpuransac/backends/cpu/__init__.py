@@ -1,6 +1,7 @@
 """The ``cpu`` backend: each formula as one vectorised loop, compiled by LLVM and run on threads."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import llvmlite
@@ -11,8 +12,8 @@ from gpuransac.backends.cpu import kernels, threads
 from gpuransac.backends.cpu.compiler import Compiler
 from gpuransac.formula.program import Program
 
-# In vector operations: about 100 microseconds, twice what it costs to wake a thread.
-_WORTH_A_THREAD = 500_000
+# In vector operations: a few times what it costs to wake a thread and wait for it.
+_WORTH_A_THREAD = 1_500_000
 _EVERY_LANE = np.broadcast_to(True, (1, 1, 2))
 
 
@@ -35,6 +36,9 @@ class CpuBackend(Backend):
             f"{8 * self._compiler.vector_bytes}-bit vectors, threads: {threads.thread_count()}"
         )
 
+    def full_lanes(self, problems: int, width: int) -> Lanes:
+        return _one_problem(width) if problems == 1 else super().full_lanes(problems, width)
+
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         return threads.share(function, items)
 
@@ -42,26 +46,24 @@ class CpuBackend(Backend):
         indices = np.zeros((len(mask), 1, mask.shape[2] + 1), np.int32)
         counts = np.empty(len(mask), np.int32)
         self._compact(mask, indices, counts)
-        width = int(counts.max()) or 1
+        width = int(counts[counts.argmax()]) or 1
         return indices[:, :, :width], Lanes(counts, width)
 
     def _build_map(self, program: Program) -> Kernel:
         width = self._compiler.vector_bytes // program.real.itemsize
-        arguments = 1 + len(program.outputs) + len(program.inputs)
+        arguments = 1 + len(program.outputs) + program.arity
         function = self._compiler.compile(kernels.map_kernel(program, width), arguments, 4)
-        cost, positions = _cost(program) / width, list(program.inputs)
+        cost = _cost(program) / width
 
         def launch(lanes: Lanes, arrays: Sequence[Array]) -> Any:
-            problems = len(lanes.counts)
-            outputs = [
-                np.zeros((problems, x.fields, lanes.width), x.dtype) for x in program.outputs
-            ]
-            arguments = (lanes.counts, *outputs, *[arrays[at] for at in positions])
-            work = cost * problems * lanes.width
-            if work < _WORTH_A_THREAD:
-                function(*arguments, 0, problems, 0, lanes.width)
+            counts, width = lanes
+            problems, outputs = len(counts), []
+            for dtype, _, fields, _ in program.outputs:
+                outputs.append(np.zeros((problems, fields, width), dtype))
+            if (work := cost * problems * width) < _WORTH_A_THREAD:
+                function(counts, *outputs, *arrays, 0, problems, 0, width)
             else:
-                _launch_shared(function, arguments, [problems, lanes.width], work)
+                _launch_shared(function, (counts, *outputs, *arrays), [problems, width], work)
             return outputs[0] if len(outputs) == 1 else outputs
 
         return launch
@@ -69,24 +71,27 @@ class CpuBackend(Backend):
     def _build_reduce(self, program: Program) -> Kernel:
         width = self._compiler.vector_bytes // program.real.itemsize
         source = kernels.reduce_kernel(program, width)
-        function = self._compiler.compile(source, 4 + len(program.inputs), 6)
-        cost, positions = _cost(program) / width, list(program.inputs)
-        fields = program.outputs[0].fields
+        function = self._compiler.compile(source, 4 + program.arity, 6)
+        cost, fields = _cost(program) / width, program.outputs[0].fields
 
         def launch(lanes: Lanes, rows: Lanes, only: Array, arrays: Sequence[Array]) -> Array:
-            problems, slices = len(lanes.counts), -(-rows.width // kernels.SLICE_ROWS) or 1
-            sums = np.zeros((problems, slices, fields, lanes.width), program.real)
-            wanted = _EVERY_LANE if only is None else only
-            arguments = (lanes.counts, rows.counts, wanted, sums, *[arrays[at] for at in positions])
-            work = cost * problems * lanes.width * rows.width
-            if work < _WORTH_A_THREAD:
-                function(*arguments, 0, problems, 0, slices, 0, lanes.width)
+            counts, width = lanes
+            problems, slices = len(counts), -(-rows.width // kernels.SLICE_ROWS) or 1
+            sums = np.zeros((problems, slices, fields, width), program.real)
+            arguments = (counts, rows.counts, _EVERY_LANE if only is None else only, sums, *arrays)
+            if (work := cost * problems * width * rows.width) < _WORTH_A_THREAD:
+                function(*arguments, 0, problems, 0, slices, 0, width)
             else:
-                _launch_shared(function, arguments, [problems, slices, lanes.width], work)
+                _launch_shared(function, arguments, [problems, slices, width], work)
             # A running sum has one order, however many empty slices a longer neighbour adds.
             return sums[:, 0] if slices == 1 else sums.cumsum(axis=1)[:, -1]
 
         return launch
+
+
+@lru_cache(16)
+def _one_problem(width: int) -> Lanes:
+    return Lanes(np.array([width], np.int32), width)
 
 
 def _cost(program: Program) -> int:

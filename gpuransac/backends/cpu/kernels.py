@@ -61,7 +61,7 @@ def _span(name: str) -> tuple[Register, Register]:
 
 
 def _text(f: Function, program: Program, arrays: list[_Array], spans: list[str]) -> str:
-    inputs = [f"ptr %input{at}" for at in program.inputs]
+    inputs = [f"ptr %input{at}" for at in range(program.arity)]
     bounds = [str(bound) for name in spans for bound in _span(name)]
     return f.text([*[str(array.parameter) for array in arrays], *inputs, *bounds])
 
