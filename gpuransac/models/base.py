@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -111,6 +112,15 @@ def flatten(params: Any) -> Vector:
 
 def total_columns(columns: Columns) -> int:
     return sum(count or 1 for count in columns)
+
+
+def split_columns(joined: Any, columns: Columns) -> list[Any]:
+    """Each of a problem's arrays, from their columns side by side along the last axis."""
+    ends = accumulate(count or 1 for count in columns)
+    return [
+        joined[..., end - 1][()] if count is None else joined[..., end - count : end]
+        for count, end in zip(columns, ends, strict=True)
+    ]
 
 
 def describe_columns(columns: Columns) -> str:

@@ -10,7 +10,15 @@ import numpy as np
 from gpuransac.formula import FormulaError, Number, Vector
 from gpuransac.formula.tape import Tape
 from gpuransac.formula.values import Value, as_node
-from gpuransac.models.base import Columns, Frame, Model, attributes, flatten, total_columns
+from gpuransac.models.base import (
+    Columns,
+    Frame,
+    Model,
+    attributes,
+    flatten,
+    split_columns,
+    total_columns,
+)
 from gpuransac.models.layout import Layout
 
 
@@ -58,16 +66,8 @@ class Recipe:
             start += value.size
         return bound
 
-    def parts(self, fields: Vector) -> list[Any]:
-        """A row's fields, as an entry for each of the problem's arrays."""
-        ends = np.cumsum([count or 1 for count in self.columns])
-        return [
-            fields[end - 1] if count is None else fields[end - count : end]
-            for count, end in zip(self.columns, ends, strict=True)
-        ]
-
     def row(self, fields: Vector) -> Any:
-        parts = self.parts(fields)
+        parts = split_columns(fields, self.columns)
         return parts[0] if len(parts) == 1 else tuple(parts)
 
     def residual(self, model: Model, params: Vector, fields: Vector) -> Vector:
@@ -78,7 +78,9 @@ class Recipe:
         return flatten(model.update(self.layout.unflatten(params), step))
 
     def restore(self, model: Model, params: Vector, center: Vector, scale: Vector) -> Vector:
-        pairs = zip(self.parts(center), self.parts(scale), strict=True)
+        pairs = zip(
+            split_columns(center, self.columns), split_columns(scale, self.columns), strict=True
+        )
         frames = [Frame(middle, np.ravel(scales)[0]) for middle, scales in pairs]
         return flatten(model.restore(self.layout.unflatten(params), *frames))
 
@@ -107,7 +109,9 @@ class Recipe:
             )
 
         params = layout.unflatten(unknowns("params", layout.size))
-        frames = [Frame(x, np.ravel(x)[0]) for x in self.parts(unknowns("frames", width))]
+        frames = [
+            Frame(x, np.ravel(x)[0]) for x in split_columns(unknowns("frames", width), self.columns)
+        ]
         step = unknowns("step", layout.size if model.dof is None else model.dof)
         moved = [flatten(x) for x in (model.update(params, step), model.restore(params, *frames))]
         if any(len(numbers) != layout.size for numbers in moved):

@@ -13,7 +13,7 @@ import numpy as np
 from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector, all_finite, largest, where
 from gpuransac.formula.program import Formula, Table
-from gpuransac.models.base import Columns
+from gpuransac.models.base import Columns, split_columns
 from gpuransac.ransac.rows import (
     EVERYONE,
     Members,
@@ -120,7 +120,7 @@ def _settler(columns: Columns) -> Formula:
         input_epsilon, options = constants[0], constants[1:]
         frame, absolute_blur = [0.0], 0.0
         if center is not None:
-            scales = [largest(part) for part in np.split(spread, np.cumsum(widths)[:-1])]
+            scales = [largest(np.ravel(part)) for part in split_columns(spread, columns)]
             scale = np.repeat([where(x > 0, x, threshold) for x in scales], widths)
             frame, threshold = [*center, *scale], threshold / scale[-1]
             absolute_blur = np.fmin(2 * input_epsilon * largest(abs(center) / scale), threshold)
