@@ -1,0 +1,3 @@
+from gpuransac.cli import main
+
+main(prog_name="gpuransac")

@@ -1,0 +1,128 @@
+"""``gpuransac fit``."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, TextIO
+
+import click
+
+import gpuransac
+from gpuransac.cli.options import search_options
+from gpuransac.cli.pictures import check_picture, save_picture
+from gpuransac.io import ReadError, read
+from gpuransac.io.records import fit_record, unreadable_record
+from gpuransac.models import Homography, Line, Model, Plane
+from gpuransac.models.base import split_columns, total_columns
+
+MODELS: dict[str, type[Model]] = {"line": Line, "plane": Plane, "homography": Homography}
+FITTED, NO_MODEL, UNUSABLE = 0, 1, 2
+
+
+class Failure(click.ClickException):
+    exit_code = UNUSABLE
+
+
+@click.command()
+@click.argument("model", type=click.Choice(list(MODELS), case_sensitive=False))
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@search_options
+@click.option(
+    "--columns", metavar="A,B,...", help="The columns to fit, by name or by number from 1."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line for each file.")
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write those lines here."
+)
+@click.option("--overwrite", is_flag=True, help="Let --out replace a file.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw the fit in this picture. Several files give NAME-1, NAME-2 and so on.",
+)
+def fit(
+    model: str,
+    files: tuple[str, ...],
+    columns: str | None,
+    as_json: bool,
+    out: Path | None,
+    overwrite: bool,
+    plot: Path | None,
+    **keywords: Any,
+) -> None:
+    """Fit a model to each table or PCD file.
+
+    Exits with 0 if all were fitted, 1 if some gave no model, and 2 if some could not be read.
+    """
+    _check_keywords(MODELS[model](), keywords)
+    if plot:
+        check_picture(plot)
+    statuses = []
+    try:
+        with _open_results(out, overwrite, files) if out else nullcontext() as results:
+            for number, file in enumerate(files, 1):
+                picture = plot.with_stem(f"{plot.stem}-{number}") if plot and files[1:] else plot
+                job = _Job(file, model, as_json, results)
+                statuses.append(job.run(columns.split(",") if columns else None, keywords, picture))
+    except BrokenPipeError:
+        raise  # Click ends quietly when a reader such as `head` has had enough
+    except OSError as error:
+        raise Failure(f"cannot write {error.filename or out}: {error.strerror}") from None
+    raise SystemExit(max(statuses))
+
+
+class _Job:
+    """Fits one file and reports on it."""
+
+    def __init__(self, file: str, model: str, as_json: bool, results: TextIO | None) -> None:
+        self._file, self._model, self._as_json, self._results = file, model, as_json, results
+
+    def run(self, columns: list[str] | None, keywords: dict[str, Any], picture: Path | None) -> int:
+        model, name = MODELS[self._model](), click.format_filename(self._file)
+        try:
+            data, labels = _load(self._file, model, columns)
+        except ReadError as error:
+            click.echo(f"Error: {name}: {error}", err=True)
+            self._report(unreadable_record(self._file, self._model, str(error)), summary=None)
+            return UNUSABLE
+        result = gpuransac.fit(model, data, **keywords)
+        record = fit_record(self._file, self._model, result, labels)
+        self._report(record, summary=f"{name} (columns {', '.join(labels)})\n{result!r}")
+        if picture:
+            save_picture(picture, result, data, self._file, labels)
+        return FITTED if result.ok else NO_MODEL
+
+    def _report(self, record: str, summary: str | None) -> None:
+        if self._results:
+            click.echo(record, file=self._results)
+        if self._as_json or summary:
+            click.echo(record if self._as_json else summary)
+
+
+def _load(file: str, model: Model, columns: list[str] | None) -> tuple[Any, list[str]]:
+    if model.columns is not None:
+        values, labels = read(file, columns, total_columns(model.columns))
+        return tuple(split_columns(values, model.columns)), labels
+    values, labels = read(file, columns)
+    if len(labels) < 2:
+        raise ReadError(f"the model takes at least 2 columns of numbers, but got only {labels[0]}")
+    return values, labels
+
+
+def _check_keywords(model: Model, keywords: dict[str, Any]) -> None:
+    """Fit nothing, so that a bad option is reported before a file is read or replaced."""
+    quietly: dict[str, Any] = keywords | {"progress": False}
+    try:
+        gpuransac.fit(model, [], **quietly)
+    except (ValueError, TypeError) as error:
+        raise click.UsageError(str(error)) from None
+    except gpuransac.BackendError as error:
+        raise Failure(str(error)) from None
+
+
+def _open_results(path: Path, overwrite: bool, files: tuple[str, ...]) -> TextIO:
+    if path.exists() and any(Path(file).exists() and path.samefile(file) for file in files):
+        raise click.BadParameter(f"{path} is one of the input files", param_hint="--out")
+    try:
+        return path.open("w" if overwrite else "x", encoding="utf-8")
+    except FileExistsError:
+        raise Failure(f"{path} exists; pass --overwrite to replace it") from None
