@@ -1,10 +1,12 @@
 """Tables of numbers as text: separated by commas, semicolons, tabs or spaces."""
 
 import csv
+import io
 import re
 import shlex
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterator
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +17,9 @@ from gpuransac.io.columns import Column, ReadError
 _LINES_TO_JUDGE_BY = 200
 _MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-nan", "NAN", "null", "NULL", "None")
 _NUMBER = r"(?i)[+-]?((\d+{0}?\d*|{0}\d+)(e[+-]?\d+)?|inf|infinity)"
+# A comment fills its line or follows a number, so that "#N/A" and "mast #2" stay cells.
+_COMMENT = re.compile(r"(?m)^[ \t]*#(?!N/A|[A-Z/0]+[!?]).*|(?<=[\d.])[ \t]+#(?!N/A|[A-Z/0]+[!?]).*")
+_BLANK_ROW = re.compile(r'\n[ \t,;"]+(?![^\n])')
 _GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -45,12 +50,12 @@ _DIALECTS = [Dialect(gap, point) for gap in (";", "\t", ",", "|", None) for poin
 
 def read_table(path: Path) -> list[Column]:
     """Each column of the table, below any title and header. Empty cells are NaN."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        numbered = ((number, line.rstrip("\n")) for number, line in enumerate(file, 1))
-        head = dict(islice(((n, x) for n, x in numbered if x.strip(' \t,;"')), _LINES_TO_JUDGE_BY))
+    text = _BLANK_ROW.sub("\n", path.read_text(encoding="utf-8-sig", errors="replace"))
+    head = dict(islice(_filled_lines(text), _LINES_TO_JUDGE_BY))
     if any("\0" in line for line in head.values()):
         raise ReadError("this is not UTF-8 text; save the table as UTF-8 CSV")
-    lines = {n: text for n, line in head.items() if (text := _without_comment(line)).strip()}
+    text = _COMMENT.sub("", text) if "#" in text else text
+    lines = dict(islice(_filled_lines(text), _LINES_TO_JUDGE_BY))
     try:
         dialect = max(_DIALECTS, key=lambda each: _fitness(each, list(lines.values())))
         rows = {number: dialect.cells(line) for number, line in lines.items()}
@@ -63,7 +68,7 @@ def read_table(path: Path) -> list[Column]:
     first, is_numeric = _find_body(dialect, rows)
     above = [line for number, line in head.items() if number < first]
     names = _names(dialect, above[-1].lstrip("#/ ") if above else "", len(is_numeric))
-    frame = _parse(path, dialect, first, len(is_numeric))
+    frame = _parse(text, dialect, first, len(is_numeric))
     columns = [
         _column(name, frame[at], dialect, numeric)
         for at, (name, numeric) in enumerate(zip(names, is_numeric, strict=True))
@@ -73,8 +78,9 @@ def read_table(path: Path) -> list[Column]:
     return columns
 
 
-def _without_comment(line: str) -> str:
-    return re.split(r'#(?!N/A)(?=(?:[^"]*"[^"]*")*[^"]*$)', line, maxsplit=1)[0]
+def _filled_lines(text: str) -> Iterator[tuple[int, str]]:
+    lines = enumerate((line[0] for line in re.finditer(r"(?m)^.*", text)), 1)
+    return ((number, line) for number, line in lines if line.strip(' \t,;"'))
 
 
 def _fitness(dialect: Dialect, lines: list[str]) -> int:
@@ -106,17 +112,22 @@ def _find_body(dialect: Dialect, rows: dict[int, list[str]]) -> tuple[int, list[
         sum(map(dialect.is_number, cells)) >= max(sum(map(dialect.is_text, cells)), 1)
         for cells in zip(*body, strict=True)
     ]
-    for number, cells in with_numbers.items():
-        is_title = len(cells) != width and any(map(dialect.is_text, cells))
-        is_padded_title = dialect.is_text(cells[0]) and is_numeric[0] and not all(cells)
-        is_header = not any(
-            dialect.is_number(cell) for cell, kind in zip(cells, is_numeric, strict=False) if kind
-        )
-        if not (is_title or is_padded_title or is_header):
-            if len(cells) != width:
-                raise ReadError(f"line {number} has {len(cells)} cells, but most have {width}")
-            return number, is_numeric
-    raise ReadError("there are no rows of numbers in it")
+    first = None
+    for number, cells in rows.items():
+        expected_numbers = list(compress(cells, is_numeric))
+        has_text = any(map(dialect.is_text, expected_numbers))
+        if not any(map(dialect.is_number, expected_numbers)):
+            # A header shows that all above it was a title. Without text, it is a row of NaN.
+            first = None if has_text or len(cells) != width else first or number
+        elif not has_text:
+            first = first or number
+            break
+        elif len(cells) == width and all(cells):  # a title with a number in it, or a mistyped row
+            first = first or number
+    if first is None:
+        raise ReadError("there are no rows of numbers in it")
+    _check_width(first, rows[first], width)
+    return first, is_numeric
 
 
 def _names(dialect: Dialect, header: str, width: int) -> list[str | None]:
@@ -128,29 +139,34 @@ def _names(dialect: Dialect, header: str, width: int) -> list[str | None]:
     return list(names) if len(names) == width else [None] * width
 
 
-def _parse(path: Path, dialect: Dialect, first: int, width: int) -> Any:
+def _parse(text: str, dialect: Dialect, first: int, width: int) -> Any:
     import pandas as pd
 
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for _ in range(first - 1):
-            file.readline()
-        try:
-            frame = pd.read_csv(
-                file,
-                sep=dialect.separator or r"\s+",
-                decimal=dialect.decimal,
-                header=None,
-                comment="#",
-                skipinitialspace=True,
-                na_values=_MISSING,
-                keep_default_na=False,
-                float_precision="round_trip",
-                low_memory=False,
-            )
-        except pd.errors.ParserError as error:
-            cause = re.sub(r"line (\d+)", lambda at: f"line {int(at[1]) + first - 1}", str(error))
-            raise ReadError(cause.rpartition("C error: ")[2].strip()) from None
-    return frame.reindex(columns=range(width))
+    body = "\n" * (first - 1) + text.split("\n", first - 1)[-1]  # errors keep their line numbers
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(body.encode()),
+            sep=dialect.separator or r"\s+",
+            decimal=dialect.decimal,
+            header=None,
+            skipinitialspace=True,
+            na_values=_MISSING,
+            keep_default_na=False,
+            low_memory=False,
+        ).reindex(columns=range(width))
+    except pd.errors.ParserError as error:
+        raise ReadError(str(error).rpartition("C error: ")[2].strip()) from None
+    # pandas pads a short row, as if the cells that it lacks were known to be the last ones.
+    ends_empty = frame[width - 1].isna().to_numpy()
+    if ends_empty.any() and not ends_empty.all():
+        for number, line in compress(_filled_lines(body), ends_empty):
+            _check_width(number, dialect.cells(line), width)
+    return frame
+
+
+def _check_width(line: int, cells: list[str], width: int) -> None:
+    if len(cells) != width:
+        raise ReadError(f"line {line} has {len(cells)} cells, but most have {width}")
 
 
 def _column(name: str | None, cells: Any, dialect: Dialect, is_numeric: bool) -> Column:

@@ -37,13 +37,13 @@ class Recipe:
 
     def identity(self) -> Hashable:
         """Equal for recipes that can share kernels."""
+        shapes = [(name, value.shape) for name, value in self._options.items()]
         if type(self.model).__module__.startswith("gpuransac."):
             rest = [item for item in vars(self.model).items() if item[0] not in self._options]
-            shapes = [(name, value.shape) for name, value in self._options.items()]
             return type(self.model), self.columns, *rest, *shapes
         # Other formulas may read globals that have changed since, as they do in a notebook, and
         # only tracing them again shows that.
-        return self._survey[0], self.layout, self.columns, self.is_framed
+        return self._survey[0], self.layout, self.columns, self.is_framed, *shapes
 
     @cached_property
     def layout(self) -> Layout:

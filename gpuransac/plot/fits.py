@@ -99,7 +99,8 @@ def _line_beside_least_squares(ax: Any, fit: Fit, points: Array) -> None:
     length = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1).min()
 
     def draw(point: Array, direction: Array, **style: Any) -> None:
-        ax.axline(tuple(point), tuple(point + length * direction), **style)
+        end = point + (length + abs(point).max()) * direction  # a step that rounding cannot lose
+        ax.axline(tuple(point), tuple(end), **style)
 
     for number, entry in enumerate((fit.history or [])[:-1]):
         label = None if number else "earlier best"

@@ -70,6 +70,8 @@ def _formulas_for(recipe: Recipe) -> Formulas:
         for stale in list(_known)[:-_RECIPES_KEPT]:
             _known.pop(stale, None)
         formulas = _known.setdefault(identity, Formulas(recipe))
+    # Kernels are traced when first needed, and the earlier model's globals may have changed since.
+    formulas.recipe.model = recipe.model
     return formulas
 
 

@@ -1,0 +1,87 @@
+"""Arrays on a device, and the cuda backend's budgets as counted by a software device."""
+
+import numpy as np
+import pytest
+
+import gpuransac as gr
+from gpuransac import backends
+from tests import planted
+
+
+class OtherLibrarysArray:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+@pytest.mark.parametrize("wrap", [lambda array: array, OtherLibrarysArray])
+def test_device_arrays_give_results_on_the_device(device, wrap):
+    cupy, case = backends.get(device).xp, planted.homography()
+    data = case.mapped(lambda array: wrap(cupy.asarray(array)))
+    for name in (device, "cpu"):
+        fit = case.fit(name, data)
+        on_device = fit.inliers, fit.residuals, fit.distance(data)
+        assert all(isinstance(array, cupy.ndarray) for array in on_device)
+        assert isinstance(fit.params.matrix, np.ndarray)
+        np.testing.assert_array_equal(fit.inliers.get(), case.truth)
+
+
+def test_a_list_of_device_arrays(device):
+    cupy = backends.get(device).xp
+    cases = [planted.plane(rows) for rows in (60, 200, 90)]
+    problems = [*[cupy.asarray(case.data) for case in cases], cupy.empty((0, 3))]
+    fits = gr.fit_many(gr.Plane(), problems, cupy.full(4, 0.1), backend=device)
+    assert [mask.tolist() for mask in fits.inliers] == [*[x.truth.tolist() for x in cases], []]
+
+
+@pytest.fixture
+def count(device):
+    softcuda = pytest.importorskip("softcuda", reason="needs a device that counts")
+    if device != "cuda":
+        pytest.skip("only fused kernels have budgets")
+
+    def counted(call):
+        call()
+        with softcuda.count() as counters:
+            call()
+        return counters
+
+    return counted
+
+
+@pytest.mark.parametrize("plant", planted.BUILT_IN)
+def test_a_small_fit_launches_and_waits_little(count, plant):
+    case = plant(rows=2000)
+    counters = count(lambda: case.fit("cuda"))
+    assert len(counters.launches) <= 150
+    assert counters.syncs <= 12
+    assert not counters.library_calls
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_more_problems_cost_few_more_calls(count, on_device):
+    move = backends.get("cuda").xp.asarray if on_device else np.asarray
+    problems = [planted.homography(seed=seed).mapped(move) for seed in range(128)]
+    few, many = (
+        count(lambda n=n: gr.fit_many(gr.Homography(), problems[:n], 0.1, backend="cuda"))
+        for n in (8, 128)
+    )
+    assert len(many.launches) <= 1.5 * len(few.launches)
+    assert many.syncs <= 1.5 * few.syncs
+    assert sum(many.copies.values()) <= 1.5 * sum(few.copies.values())
+
+
+@pytest.mark.parametrize(("plant", "budget"), [(planted.plane, 12), (planted.homography, 24)])
+def test_scoring_is_lean(count, plant, budget):
+    from benchmarks.counters import scoring_cost
+
+    case = plant(rows=2000)
+    instructions, launches = scoring_cost(case.model, case.data, case.threshold)
+    assert instructions <= budget
+    assert not any(launch.fp64 or launch.spill_bytes for launch in launches)
+
+
+def test_resident_points_are_never_copied_to_the_host(count):
+    case = planted.plane(rows=50_000)
+    case.data[::7] = np.nan
+    points = backends.get("cuda").xp.asarray(case.data)
+    assert count(lambda: case.fit("cuda", points)).copy_bytes["d2h"] < 2000

@@ -1,0 +1,80 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import gpuransac as gr
+from tests import planted
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+def drawn(ax):
+    ax.figure.canvas.draw()
+    return {line.get_label(): line for line in ax.lines}
+
+
+def test_a_line_is_drawn_beside_least_squares(backend):
+    case = planted.line(share=0.6)
+    fit = case.fit(backend, history=True)
+    lines = drawn(gr.plot.fit(fit, case.data))
+    assert sorted(lines["120 inliers"].get_xdata()) == sorted(case.data[case.truth, 0])
+    assert sorted(lines["80 outliers"].get_xdata()) == sorted(case.data[~case.truth, 0])
+    expected = {"RANSAC": fit.params.slope, "least squares": np.polyfit(*case.data.T, 1)[0]}
+    for label, slope in expected.items():
+        run, rise = np.subtract(lines[label].get_xy2(), lines[label].get_xy1())
+        assert rise / run == pytest.approx(slope)
+    assert "earlier best" in lines
+
+
+@pytest.mark.parametrize(
+    "case", [planted.plane(), planted.line(dimension=3)], ids=["plane", "line"]
+)
+def test_a_model_in_3d_is_drawn_where_it_lies(case):
+    fit = case.fit("cpu")
+    outline = drawn(gr.plot.fit(fit, case.data))["RANSAC"].get_data_3d()
+    assert fit.distance(np.transpose(outline)).max() < 1e-9
+
+
+def test_inlying_matches_get_strokes():
+    case = planted.homography()
+    [strokes] = gr.plot.fit(case.fit("cpu"), case.data).collections
+    assert len(strokes.get_segments()) == 100
+
+
+def test_huge_and_wild_data_stays_in_view():
+    case = planted.line(rows=100_000)
+    case.data[:50], case.data[50] = 1e30, np.nan
+    ax = gr.plot.fit(case.fit("cpu"), case.data)
+    assert sum(len(line.get_xdata()) for line in drawn(ax).values()) < 31_000
+    assert np.ptp(ax.get_xlim()) < 100
+
+
+@pytest.mark.parametrize("data", [np.ones((5, 3)), np.empty((0, 3))])
+def test_a_failure_is_drawn_with_its_reason(data):
+    fit = gr.fit(gr.Plane(), data, 1, history=True)
+    ax = gr.plot.fit(fit, data)
+    assert f"{len(data)} outliers" in drawn(ax)
+    assert fit.reason in ax.get_title()
+    assert not len(drawn(gr.plot.history(fit))["inliers"].get_xdata())
+
+
+def test_history_is_drawn_on_the_given_axes():
+    fit, ax = planted.line().fit("cpu", history=True), plt.gca()
+    assert gr.plot.history(fit, ax) is ax
+    steps = [[entry.iteration, entry.n_inliers] for entry in fit.history]
+    assert drawn(ax)["inliers"].get_xydata().tolist() == steps
+
+
+def test_misuse_is_explained():
+    case = planted.plane()
+    fit = case.fit("cpu")
+    with pytest.raises(ValueError, match="history=True"):
+        gr.plot.history(fit)
+    with pytest.raises(ValueError, match="200 rows that were fitted"):
+        gr.plot.fit(fit, case.data[:9])
+    with pytest.raises(ValueError, match="projection='3d'"):
+        gr.plot.fit(fit, case.data, plt.gca())

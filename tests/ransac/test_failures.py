@@ -1,0 +1,138 @@
+"""Finding no model is a result; a malformed call is an error."""
+
+import numpy as np
+import pytest
+
+import gpuransac as gr
+from tests import planted
+
+ALONG = np.random.default_rng(0).uniform(-5, 5, (300, 1))
+COLLINEAR = ALONG * [0.3, -1.7, 0.9]
+HOPELESS = {
+    "no rows": (gr.Plane(), np.empty((0, 3)), "too_few_rows"),
+    "empty list": (gr.Line(), [], "too_few_rows"),
+    "too few rows": (gr.Plane(), np.eye(3)[:2], "too_few_rows"),
+    "all NaN": (gr.Line(), np.full((9, 2), np.nan), "too_few_rows"),
+    "three matches": (gr.Homography(), (np.eye(3, 2), np.eye(3, 2)), "too_few_rows"),
+    "equal rows": (gr.Line(), np.full((300, 2), 0.1), "degenerate"),
+    "equal rows, by arrays": (planted.ARRAY_LINE, np.full((300, 2), 0.1), "degenerate"),
+    "equal rows in 9D": (gr.Line(), np.full((300, 9), 0.1), "degenerate"),
+    "collinear": (gr.Plane(), COLLINEAR, "degenerate"),
+    "collinear on a map": (gr.Plane(), COLLINEAR + 5e6, "degenerate"),
+    "collinear in float32": (gr.Plane(), (COLLINEAR + 100).astype(np.float32), "degenerate"),
+    "collinear matches": (gr.Homography(), (COLLINEAR[:, :2], COLLINEAR[:, 1:]), "degenerate"),
+    "twisted matches": (
+        gr.Homography(),
+        ([[0, 0], [1, 0], [1, 1], [0, 1]], [[0, 0], [1, 0], [0, 1], [1, 1]]),
+        "rejected",
+    ),
+}
+
+
+@pytest.mark.parametrize(("model", "data", "reason"), HOPELESS.values(), ids=HOPELESS)
+def test_hopeless_data_fails_with_its_cause(backend, model, data, reason):
+    fit = gr.fit(model, data, 0.1, backend=backend)
+    rows = len(data[0] if isinstance(data, tuple) else data)
+    assert (fit.ok, fit.reason, fit.params, fit.n_inliers) == (False, reason, None, 0)
+    assert fit.inliers.tolist() == [False] * rows
+    assert np.isnan(fit.residuals).tolist() == [True] * rows
+    assert fit.iterations < 2000 or reason == "rejected"
+    assert reason in repr(fit)
+    with pytest.raises(ValueError, match="no model"):
+        fit.distance(data)
+
+
+@pytest.mark.parametrize(
+    ("min_inliers", "ok"), [(100, True), (0.5, True), (101, False), (0.501, False)]
+)
+def test_min_inliers_is_a_count_or_a_share(backend, min_inliers, ok):
+    fit = planted.line().fit(backend, min_inliers=min_inliers)
+    assert (fit.ok, fit.inliers.any()) == (ok, ok)
+    if not ok:
+        assert fit.reason == "too_few_inliers"
+        assert "has 100 inliers, but min_inliers is 101" in fit.message
+
+
+def test_a_share_is_not_rounded_up_by_binary_fractions(backend):
+    assert planted.line(rows=100, share=0.28).fit(backend, min_inliers=0.28).n_inliers == 28
+
+
+@pytest.mark.parametrize("plant", [*planted.BUILT_IN, planted.array_line])
+def test_repeated_points_never_claim_every_point(backend, plant):
+    case = plant(rows=60)
+    first = np.flatnonzero(case.truth)[0]
+    repeated = case.mapped(lambda array: np.vstack([array, np.tile(array[first], (140, 1))]))
+    fit = case.fit(backend, repeated, min_iterations=1000)
+    np.testing.assert_array_equal(fit.inliers, np.r_[case.truth, [True] * 140])
+
+
+def test_in_a_batch_only_the_hopeless_fail(backend):
+    good = planted.plane()
+    problems = [
+        COLLINEAR,
+        good.data,
+        [],
+        np.ones((50, 3)),
+        np.full((5, 3), np.inf),
+        good.data[:100],
+    ]
+    fits = gr.fit_many(gr.Plane(), problems, 0.1, backend=backend)
+    reasons = ["degenerate", None, "too_few_rows", "degenerate", "too_few_rows", None]
+    assert fits.reason.tolist() == reasons
+    assert np.isnan(fits.params.normal).all(axis=1).tolist() == (~fits.ok).tolist()
+    np.testing.assert_array_equal(fits[1].inliers, good.truth)
+    np.testing.assert_array_equal(fits[-1].inliers, good.truth[:100])
+    assert repr(fits) == f"6 Plane fits on {backend}: 2 ok, 2 degenerate, 2 too_few_rows"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "error"),
+    [
+        *[("threshold", value, ValueError) for value in (0, -1, np.nan, np.inf, [1, 2])],
+        *[("threshold", value, TypeError) for value in (None, "wide", True)],
+        *[("confidence", value, ValueError) for value in (0, 1.5, np.nan)],
+        ("confidence", "high", TypeError),
+        ("max_iterations", 0, ValueError),
+        ("max_iterations", 2.5, TypeError),
+        ("min_iterations", 10**6, ValueError),
+        ("min_inliers", 1.5, ValueError),
+        ("min_inliers", -1, ValueError),
+        ("sample_size", 1, ValueError),
+        ("seed", -1, ValueError),
+        ("seed", "x", TypeError),
+        ("backend", "tpu", ValueError),
+        ("memory_budget", 0, ValueError),
+        ("model", gr.Line, TypeError),
+        ("model", "line", TypeError),
+        ("data", np.zeros(5), ValueError),
+        ("data", np.zeros((5, 1)), ValueError),
+        ("data", np.zeros((2, 5, 2)), ValueError),
+        ("data", (np.zeros((5, 2)), np.zeros((4, 2))), ValueError),
+        ("data", [[1, 2], [3]], TypeError),
+        ("data", [["a", "b"]], TypeError),
+        ("data", np.zeros((5, 2), complex), TypeError),
+        ("data", np.broadcast_to(0.0, (2**31, 2)), ValueError),
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+def test_a_malformed_call_names_the_argument(name, value, error):
+    call = {"model": gr.Line(), "data": np.eye(2), "threshold": 1} | {name: value}
+    with pytest.raises(error, match=name):
+        gr.fit(**call)
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "wanted"),
+    [
+        (gr.Plane(), np.zeros((9, 2)), r"an \(N, 3\) array, not an \(N, 2\)"),
+        (gr.Homography(), np.zeros((9, 4)), r"a tuple of \(N, 2\) and \(N, 2\)"),
+    ],
+)
+def test_wrong_columns_say_what_the_model_takes(model, data, wanted):
+    with pytest.raises(ValueError, match=wanted):
+        gr.fit(model, data, 1)
+
+
+def test_problems_must_agree_in_columns():
+    with pytest.raises(ValueError, match=r"problems\[1\] is an \(N, 3\)"):
+        gr.fit_many(gr.Line(), [np.eye(2), np.eye(3)], 1)
