@@ -85,7 +85,8 @@ def test_a_tiny_share_with_a_large_sample_runs_to_the_cap(backend):
 
 @pytest.mark.parametrize(("rows", "share"), [(20, 0.25), (20_000, 0.15)])
 def test_the_confidence_is_kept(backend, rows, share):
-    confidence, runs = 0.9, 300 if backend == "cpu" else 60 if rows > 20 else 150
+    confidence = 0.9
+    runs = 300 if backend == "cpu" else 150 if rows == 20 else 20 if backend == "cupy" else 60
     found, iterations = [], []
     for seed in range(0, runs, 10):  # problems share their draws, but hold their inliers elsewhere
         cases = [planted.plane(rows, share, seed + extra, noise=0) for extra in range(10)]

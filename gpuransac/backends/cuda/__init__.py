@@ -13,7 +13,7 @@ from gpuransac.backends.cuda.source import BLOCK, WARP
 from gpuransac.formula.program import Program
 
 _THREADS_TO_FILL_A_DEVICE = 1 << 17
-_LEAST_ROWS_A_THREAD = 64  # fewer, and setting up and summing across threads dominate
+_LEAST_ROWS_A_THREAD = 128  # fewer, and setting up and summing across threads dominate
 _ROWS_WORTH_A_BLOCK = 1024
 
 
@@ -64,7 +64,8 @@ class CudaBackend(Backend):
             team, slices = _divide_work(problems * width, width, rows.width)
             sums = cupy.empty((slices, problems, fields, width), program.real)
             mask = (sums.data, 0) if only is None else (cupy.ascontiguousarray(only), 1)
-            slice_rows = -(-rows.width // (slices * team)) * team
+            stride = team * source.MOST_UNROLLED
+            slice_rows = -(-rows.width // (slices * stride)) * stride
             arguments = (lanes.counts, rows.counts, *mask, problems, width, slice_rows, sums)
             grid = (_blocks(problems * width * team), slices)
             kernel_for(team)(grid, (BLOCK,), (*arguments, *_inputs(arrays)))

@@ -10,6 +10,7 @@ from gpuransac.formula.tape import ROW, Node
 
 BLOCK = 256
 WARP = 32
+MOST_UNROLLED = 16
 
 _TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "long long"}
 _TYPES["bool"] = "bool"
@@ -172,7 +173,7 @@ def reduce_source(program: Program, team: int) -> str:
         body="\n".join([*_statements(program, per_row), *adds]),
         team=team,
         fields=len(adds),
-        unroll=8 if len(per_row) < 50 else 1,
+        unroll=MOST_UNROLLED if len(per_row) < 20 else 8 if len(per_row) < 80 else 1,
     )
 
 
@@ -222,6 +223,13 @@ def _expression(program: Program, node: Node) -> str:
         return f"(input{at} + problem * problem{at} + {field} * field{at})[{lane}]"
     if node.op == "result":
         return _name(node.args[0].detail.carries[node.detail])
+    if node.op == "subtract":  # the compiler's front end fuses only additions by itself
+        for sign, product, other in (
+            ("-", node.args[1], args[0]),
+            ("", node.args[0], "-" + args[1]),
+        ):
+            if product.op == "multiply" and product.varies == node.varies:
+                return f"fma({sign}{', '.join(map(_name, product.args))}, {other})"
     if node.op in _EXPRESSIONS:
         return _EXPRESSIONS[node.op].format(*args)
     return f"{node.op.replace('arc', 'a')}({', '.join(args)})"
