@@ -55,7 +55,7 @@ def fit(
     """
     _check_keywords(MODELS[model](), keywords)
     if plot:
-        check_picture(plot)
+        check_picture(plot, out)
     statuses = []
     try:
         with _open_results(out, overwrite, files) if out else nullcontext() as results:

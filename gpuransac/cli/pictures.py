@@ -8,12 +8,14 @@ import click
 from gpuransac.ransac import Fit
 
 
-def check_picture(path: Path) -> None:
+def check_picture(path: Path, out: Path | None) -> None:
     """Refuse a picture that cannot be written, before any time is spent on fitting."""
     from matplotlib.backend_bases import FigureCanvasBase
 
     if path.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
         raise click.BadParameter(f"{path} must end in .png, .svg or .pdf", param_hint="--plot")
+    if out and out.resolve() == path.resolve():
+        raise click.BadParameter(f"{path} is also given as --out", param_hint="--plot")
     if not path.parent.is_dir():
         raise click.BadParameter(f"there is no folder {path.parent}", param_hint="--plot")
 

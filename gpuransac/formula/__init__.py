@@ -4,9 +4,9 @@ A formula is a plain function of numbers with no data-dependent ``if``. It is tr
 record then runs on thousands of samples at a time.
 """
 
-from numpy import cos, exp, log, maximum, minimum, sin, sqrt
+from numpy import cos, exp, log, sin, sqrt
 
-from gpuransac.formula.values import FormulaError, Number, Vector, repeat, where
+from gpuransac.formula.values import FormulaError, Number, Vector, maximum, minimum, repeat, where
 from gpuransac.formula.vectors import (
     all_finite,
     cross,

@@ -52,6 +52,7 @@ class Value:
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
     __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
     __mod__, __rmod__ = _operator("remainder"), _operator("remainder", True)
+    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", True)
     __pow__, __rpow__ = _operator("power"), _operator("power", True)
     __neg__, __pos__, __abs__ = _operator("negative"), _operator("positive"), _operator("absolute")
     __lt__, __le__ = _operator("less"), _operator("less_equal")
@@ -79,7 +80,8 @@ class Value:
         raise FormulaError(
             "a formula cannot branch on a value, because it runs on many samples at once: use "
             "gpuransac.formula.where(condition, a, b) in place of `if` and np.where, & | ~ in "
-            "place of `and`, `or` and `not`, and np.minimum or np.maximum in place of min and max"
+            "place of `and`, `or` and `not`, and formula.minimum or maximum in place of min, max "
+            "and np.clip; compare the entries of a vector one at a time"
         )
 
     def __float__(self) -> NoReturn:
@@ -111,7 +113,8 @@ def apply(op: str, *operands: Number) -> Number:
     if op in _COMPOSITES:
         return _COMPOSITES[op](*operands)
     if op not in _PRIMITIVES:
-        raise FormulaError(f"np.{op} is not available in a formula")
+        known = ", ".join(sorted({*FUNCTIONS, *_COMPOSITES} - {"where"}))
+        raise FormulaError(f"np.{op} is not available in a formula, unlike {known}")
     for operand in operands:
         if isinstance(operand, Value):
             tape = operand.tape
@@ -119,8 +122,8 @@ def apply(op: str, *operands: Number) -> Number:
     else:
         with np.errstate(all="ignore"):
             return getattr(np, op)(*operands).item()
-    if len(operands) == 2 and (known := _shortcut(op, *operands)) is not None:
-        return known
+    if len(operands) == 2 and (folded := _shortcut(op, *operands)) is not None:
+        return folded
     takes: Kind = "bool" if op in LOGIC else "real"
     args = tuple([as_node(tape, operand, takes) for operand in operands])
     if op in ("add", "multiply") and args[0].serial > args[1].serial:
@@ -181,6 +184,16 @@ def where(condition: Number, a: Number, b: Number) -> Number:
     return chosen
 
 
+def minimum(a: Number, b: Number) -> Number:
+    """As ``np.minimum``, which itself takes no vectors in a formula."""
+    return _broadcast("minimum", (a, b))
+
+
+def maximum(a: Number, b: Number) -> Number:
+    """As ``np.maximum``, which itself takes no vectors in a formula."""
+    return _broadcast("maximum", (a, b))
+
+
 def repeat(count: int, step: Callable[[Vector], Vector], state: Vector) -> Vector:
     """Apply `step` to a vector `count` times, as a loop in the kernel rather than as copies."""
     tape = next((number.tape for number in state if isinstance(number, Value)), None)
@@ -216,12 +229,16 @@ _COMPOSITES: dict[str, Callable[..., Number]] = {
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
     "remainder": lambda x, y: x - y * np.floor(x / y),
+    "floor_divide": lambda x, y: np.floor(x / y),
+    "ceil": lambda x: -np.floor(-x),
     "hypot": lambda x, y: np.sqrt(x * x + y * y),
     "cbrt": lambda x: np.copysign(abs(x) ** (1 / 3), x),
     "log2": lambda x: np.log(x) / np.log(2),
     "log10": lambda x: np.log(x) / np.log(10),
     "arcsinh": lambda x: np.copysign(np.log(abs(x) + np.sqrt(x * x + 1)), x),
     "radians": lambda x: x * (np.pi / 180),
+    "deg2rad": np.radians,
+    "rad2deg": np.degrees,
     "degrees": lambda x: x * (180 / np.pi),
     "sign": lambda x: _select(abs(x) > 0, np.copysign(1.0, x), x),
     "minimum": lambda x, y: _select((x < y) | np.isnan(x), x, y),

@@ -1,5 +1,6 @@
 """Point clouds in the Point Cloud Library's PCD format."""
 
+import os
 import struct
 import warnings
 from pathlib import Path
@@ -79,3 +80,7 @@ def _check_size(file: BinaryIO, header: Any, point_bytes: int, left: int) -> Non
             )
     if left < max(needed, 8 * (header.data != "binary" and promised > 0)):
         raise ReadError(f"it is cut short: its header promises {header.points:,} points")
+    if header.data == "binary" and left >= needed + point_bytes:
+        file.seek(needed, os.SEEK_CUR)
+        if any(file.read(1 << 16)):  # the Point Cloud Library pads its files with zeros
+            raise ReadError(f"it holds more than the {header.points:,} points of its header")

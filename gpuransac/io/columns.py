@@ -16,9 +16,11 @@ class ReadError(ValueError):
 class Column:
     name: str | None
     values: Array
-    """None if the column holds text."""
+    """None if the column holds no numbers."""
     fault: str | None = None
-    """Why the column cannot be used."""
+    """Why the column cannot be used as numbers."""
+    words: Array = None
+    """The cells as strings, with NaN for an empty one, if any of them is not a number."""
 
 
 def choose(columns: list[Column], wanted: Sequence[str | int]) -> list[int]:

@@ -69,7 +69,11 @@ class Model:
         return np.inf
 
     def accepts(self, params: Any, /, *sample: Any, **_: Any) -> Number:
-        """A cheap check of a solution, before it is scored. A rejected sample is an iteration."""
+        """A cheap check of a solution against its sample. A rejected sample is an iteration."""
+        return True
+
+    def allows(self, params: Any, /) -> Number:
+        """A constraint, which holds for the result: refinement takes no step that breaks it."""
         return True
 
     def restore(self, params: Any, /, *frames: Any, **_: Any) -> Any:

@@ -74,6 +74,9 @@ class Recipe:
         residual = model.residual(self.layout.unflatten(params), self.row(fields))
         return np.ravel(np.asarray(residual, dtype=object))
 
+    def allows(self, model: Model, params: Vector) -> Number:
+        return model.allows(self.layout.unflatten(params))
+
     def update(self, model: Model, params: Vector, step: Vector) -> Vector:
         return flatten(model.update(self.layout.unflatten(params), step))
 
@@ -108,6 +111,13 @@ class Recipe:
                 "update(self, params, step)"
             )
 
+        if type(model).update is Model.update and _vanishes(model, layout, sample[0]):
+            raise FormulaError(
+                f"with all its parameters at zero, {name} fits every row, and refinement would end "
+                "there. Divide the residual by the length of the normal or direction, or define "
+                "update(self, params, step) with formula.tilt, which keeps a unit vector"
+            )
+
         params = layout.unflatten(unknowns("params", layout.size))
         frames = [
             Frame(x, np.ravel(x)[0]) for x in split_columns(unknowns("frames", width), self.columns)
@@ -122,9 +132,20 @@ class Recipe:
             model.residual(params, sample[0]),
             model.clearance(*sample),
             model.accepts(params, *sample),
+            model.allows(params),
         ]
         serials = tuple(tuple(as_node(tape, x).serial for x in np.ravel(r)) for r in results)
         return (tape.fingerprint(), serials), layout, len(solutions)
+
+
+@np.errstate(all="ignore")
+def _vanishes(model: Model, layout: Layout, row: Any) -> bool:
+    """The tracer folds zeros away, so such a residual comes out as plain zeros."""
+    try:
+        residual = np.asarray(model.residual(layout.unflatten(np.zeros(layout.size)), row), object)
+    except (ArithmeticError, TypeError):  # plain zeros fail where traced ones would give NaN
+        return False
+    return all(not isinstance(number, Value) and number == 0 for number in residual.flat)
 
 
 def _numeric_options(model: Model) -> dict[str, Any]:

@@ -40,7 +40,10 @@ class Formulas:
             is_clear = clearance > setting.relative_blur * magnitude + setting.absolute_blur
         models = np.array([flatten(solution) for solution in solutions])
         exists = [all_finite(params) & is_clear for params in models]
-        passes = [model.accepts(self.recipe.layout.unflatten(x), *sample) for x in models]
+        passes = [
+            model.accepts(params, *sample) & model.allows(params)
+            for params in map(self.recipe.layout.unflatten, models)
+        ]
         return models.T, some(exists), [a & b for a, b in zip(exists, passes, strict=True)]
 
     def score(

@@ -7,7 +7,7 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.rows import Members
-from gpuransac.ransac.stopping import Tally
+from gpuransac.ransac.stopping import DRAWS_AN_ITERATION, Tally
 
 REASONS = (None, "too_few_rows", "degenerate", "rejected", "too_few_inliers")
 """The stable codes of `Fit.reason`, by status."""
@@ -104,7 +104,10 @@ def explain(
     found = f"{support:,} of {finite_rows:,} rows are within {threshold:g}"
     if converged:
         return f"{found}, after {iterations:,} iterations."
+    limit = "max_iterations"
+    if draws >= DRAWS_AN_ITERATION * iterations:
+        limit = "the limit on redrawing degenerate samples"
     return (
-        f"{found}. Not converged: max_iterations ended the search after {iterations:,} "
+        f"{found}. Not converged: {limit} ended the search after {iterations:,} "
         f"iterations, at confidence {confidence:.3g}."
     )

@@ -120,6 +120,10 @@ def _settler(columns: Columns) -> Formula:
         input_epsilon, options = constants[0], constants[1:]
         frame, absolute_blur = [0.0], 0.0
         if center is not None:
+            # If most rows are one "no data" value such as 1e30, the others would vanish around it.
+            coarse = _ROUNDINGS_A_THRESHOLD * np.finfo(float).eps * abs(center)
+            pairs = zip(spread, coarse, strict=True)
+            center = where([(x == 0) & (error > threshold) for x, error in pairs], 0.0, center)
             scales = [largest(np.ravel(part)) for part in split_columns(spread, columns)]
             scale = np.repeat([where(x > 0, x, threshold) for x in scales], widths)
             frame, threshold = [*center, *scale], threshold / scale[-1]

@@ -88,7 +88,9 @@ class Refiner:
         tried = [*sums[lane][: PARAMS.start], *trials[lane], *sums[lane][PARAMS.start :]]
         is_first = damping == 0
         is_open = is_first | (was_busy > 0)
-        is_kept = is_first | (is_open & (tried[SCORE] >= best[SCORE]))
+        model = recipe.bind(setting.options)
+        is_better = (tried[SCORE] >= best[SCORE]) & recipe.allows(model, trials[lane])
+        is_kept = is_first | (is_open & is_better)
         kept = where(is_kept, tried, best)
         damping = where(
             is_kept,
@@ -103,12 +105,12 @@ class Refiner:
         matrix[np.triu_indices(recipe.dof)] = products
         diagonal = matrix.diagonal()
         step = -solve_symmetric(matrix + np.diag(diagonal * damping), gradient)
-        trial = recipe.update(recipe.bind(setting.options), params, step)
+        trial = recipe.update(model, params, step)
 
         # The score cannot resolve the last, tiny step, so that one is taken on trust.
         is_last = dot(diagonal, step * step) * setting.sharpness <= setting.settled * kept[INLIERS]
         is_moving = is_open & all_finite(trial)
-        params[:] = where(is_moving & is_last, trial, params)
+        params[:] = where(is_moving & is_last & recipe.allows(model, trial), trial, params)
         is_busy = is_moving & ~is_last
         return np.array([*kept, damping, is_busy]), trial, is_busy
 

@@ -15,6 +15,7 @@ UFUNCS = [
         *COMPARISONS,
         *("greater", "greater_equal", "not_equal", "minimum", "maximum", "isnan", "isfinite"),
         *("square", "reciprocal", "sign", "cbrt", "log2", "log10", "arcsinh", "radians", "degrees"),
+        *("ceil", "deg2rad", "rad2deg"),
     )
 ]
 rng = np.random.default_rng(0)

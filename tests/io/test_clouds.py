@@ -49,6 +49,16 @@ def test_a_damaged_file_is_refused(tmp_path, encoding, damage, cause):
         read(path)
 
 
+def test_padding_is_ignored_but_surplus_points_are_refused(tmp_path):
+    path = saved(tmp_path, "binary")
+    content = path.read_bytes()
+    path.write_bytes(content + bytes(4000))
+    assert len(read(path).values) == 60
+    path.write_bytes(content + content[-64:])
+    with pytest.raises(ReadError, match="more than the 60 points"):
+        read(path)
+
+
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     path = saved(tmp_path, "ascii")
     monkeypatch.setitem(sys.modules, "pypcd4", None)

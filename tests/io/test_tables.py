@@ -19,6 +19,12 @@ SAVED_AS = {
     "blank rows": "x,y\n1,2.5\n,\n\n-3.25,0.004\n5400000.125,6\n,",
     "padded title": "Survey,\n,\nx,y\n1,2.5\n-3.25,0.004\n5400000.125,6\n",
     "trailing separators": "x,y\n1,2.5,\n-3.25,0.004,\n5400000.125,6,\n",
+    "comment below the header": "y,x\n# east, north\n2.5,1\n0.004,-3.25\n6,5400000.125\n",
+    "units": "id,x,y\n-,m,m\n1,1,2.5\n2,\u22123.25,0.004\n3,5400000.125,6\n",
+    "inch marks": 'x y pipe\n1 2.5 5"\n-3.25 0.004 b\n5400000.125 6 6"\n',
+    "note of two lines": 'x,y,note\n1,2.5,"a\nb"\n-3.25,0.004,\n5400000.125,6,c\n',
+    "unnamed pandas": ",0,1\n0,1,2.5\n1,-3.25,0.004\n2,5400000.125,6\n",
+    "R without quotes": "a b\n1 1 2.5\n2 -3.25 0.004\n3 5400000.125 6\n",
     "pandas index": ",a,b\n0,1,2.5\n1,-3.25,0.004\n2,5400000.125,6\n",
     "R": '"a" "b"\n"1" 1 2.5\n"2" -3.25 0.004\n"3" 5400000.125 6\n',
     "labels": 'name,a,b\n"pole, north",1,2.5\nmast #2,-3.25,0.004\nP3,5400000.125,6\n',
@@ -54,6 +60,11 @@ def test_empty_cells_keep_their_rows(saved):
     )
 
 
+def test_numbered_columns_are_a_header_only_above_floats(saved):
+    assert len(read(saved("0,1\n" + "2.0,3.5\n" * 9)).values) == 9
+    assert len(read(saved("0,1\n" + "2,3.5\n" * 9)).values) == 10
+
+
 def test_a_first_row_of_nan_is_no_header(saved):
     np.testing.assert_array_equal(read(saved("nan nan\n1 2\n")).values, [[np.nan] * 2, [1, 2]])
 
@@ -74,8 +85,8 @@ def test_an_xyz_file_starts_with_its_coordinates(saved):
 @pytest.mark.parametrize(
     ("content", "keywords", "cause"),
     [
-        ("", {}, "no rows of numbers"),
-        ("x,y\n", {}, "no rows of numbers"),
+        ("", {}, "no rows of data"),
+        ("x,y\n", {}, "no rows of data"),
         ("x,y\n1,2\n".encode("utf-16"), {}, "UTF-8"),
         ("x,y\n1,2\n3,4o\n5,6\n", {}, "'4o' .* is not a number"),
         ("1,2o\n3,4\n5,6\n", {}, "'2o' .* is not a number"),
@@ -83,6 +94,11 @@ def test_an_xyz_file_starts_with_its_coordinates(saved):
         ("x,y\n1,2\n3,4,5\n6,7\n", {}, "line 3"),
         ("x,y,z\n1,2,3\n4,5,6\n7,8", {}, "line 4 has 2 cells"),
         ("x,y\n1,2\n#DIV/0!,4\n5,6\n", {}, "'#DIV/0!' .* is not a number"),
+        ("x,y,z\n1,2\n3,4\n", {}, "line 1 has 3 cells"),
+        ("x,y\n1,2,9\n3,4,9\n", {}, "line 1 has 2 cells"),
+        ("a,b,c\n<1,1,2\n<1,2,4\n3,3,6\n", {}, "'<1' .* is not a number"),
+        ("id,x,y\n1,ERR,\n2,3,4\n3,5,6\n", {}, "'ERR' .* is not a number"),
+        ('x,y,note\n1,2,"a\n3,4,b\n5,6,"c\n7,8,d\n', {}, "quote in data row 1"),
         ("1 2 3\n4 5\n6 7 8\n", {}, "line 2"),
         ("x\ty\n1,250\t2\n3,500\t4\n", {}, "decimals or thousands"),
         ("a,b,c,d\n1,2,3,4\n", {"count": 3}, "takes 3 columns.*a, b, c, d"),

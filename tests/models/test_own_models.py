@@ -104,6 +104,23 @@ def test_a_changed_outer_variable_is_not_stale(backend):
     assert found == [4, 2]
 
 
+def test_a_constraint_holds_after_refinement(backend):
+    class Capped(gr.Model):
+        sample_size = 1
+
+        def solve(self, x):
+            return [[x]]
+
+        def residual(self, params, x):
+            return gr.formula.minimum(abs(params - x), 10)
+
+        def allows(self, params):
+            return params[0] <= 1.5
+
+    fit = gr.fit(Capped(), np.r_[1.4, np.full(20, 2.0)], 1, backend=backend)
+    assert 1.4 <= fit.params[0] <= 1.5
+
+
 def test_an_unframed_line_copes_with_timestamps(backend):
     class Trend(gr.Model):
         sample_size = 2
@@ -129,6 +146,7 @@ def test_an_unframed_line_copes_with_timestamps(backend):
         ({"solve": lambda s, p, q: [p[0], q[0]]}, FormulaError, "list of solutions"),
         ({"solve": lambda s, p, q: [{"a": p[0]}]}, FormulaError, "NamedTuple"),
         ({"solve": gr.Model.solve}, TypeError, "must define solve"),
+        ({"residual": lambda s, p, row: p[0] * row[0] + p[1]}, FormulaError, "fits every row"),
         ({"dof": 1}, FormulaError, "must define update"),
         ({"update": lambda s, p, step: step[:1]}, FormulaError, "update and restore"),
         ({"sample_size": None}, TypeError, "sample_size"),

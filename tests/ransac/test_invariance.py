@@ -50,6 +50,12 @@ def test_a_few_rows_at_1e30_change_nothing(backend, plant, rows):
     )
 
 
+def test_most_rows_may_be_one_huge_no_data_value(backend):
+    case = planted.plane(share=0.8)
+    fit = case.fit(backend, np.r_[case.data, np.full((300, 3), 3.4e38)])
+    np.testing.assert_array_equal(fit.inliers, np.r_[case.truth, [False] * 300])
+
+
 @every_model
 def test_a_threshold_below_float32_precision_works(backend, plant):
     case = plant(noise=0)
