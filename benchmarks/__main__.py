@@ -9,15 +9,17 @@ from pathlib import Path  # noqa: E402
 
 import click  # noqa: E402
 
-from benchmarks import cpu, limits  # noqa: E402
+from benchmarks import cpu, forests, limits, paper  # noqa: E402
 from gpuransac import backends  # noqa: E402
 
 LIMITS = {
     "start-up": limits.start_up,
     "scaling": lambda: limits.scaling(CORES),
     "memory": limits.memory,
+    "distances": forests.distances,
 }
-NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS]
+FORESTS = {"pruning": forests.pruning, "cmrf": forests.cmrf, "paper": paper.experiment}
+NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS, *FORESTS]
 
 
 @click.command(help=__doc__)
@@ -25,7 +27,7 @@ NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS]
 @click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="The folder with clouds/ and homography/. Without it, only generated data is used.",
+    help="The folder with clouds/, uci/ and the matches. Without it, only generated data is used.",
 )
 @click.option("--seeds", default=5, show_default=True, type=click.IntRange(1))
 @click.option("--verbose", is_flag=True, help="Also print each problem's accuracy.")
@@ -36,6 +38,8 @@ def main(names: tuple[str, ...], data: Path | None, seeds: int, verbose: bool) -
             LIMITS[name]()
         elif name in cpu.GENERATED:
             cpu.GENERATED[name]().run(seeds, verbose)
+        elif data and name in FORESTS:
+            FORESTS[name](data)
         elif data:
             cpu.REAL[name](data).run(seeds, verbose)
         else:

@@ -27,6 +27,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("io", "plot"):  # they load pandas and Matplotlib, which take a second
+    if name in ("forest", "io", "plot"):  # scikit-learn, pandas and Matplotlib are slow to load
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -22,6 +22,7 @@ __all__ = [
     "choose",
     "get",
     "module_of",
+    "on_host",
     "plain",
 ]
 
@@ -106,3 +107,8 @@ def module_of(array: Any) -> Any:
     """CuPy for one of its arrays, and NumPy for anything else."""
     cupy = sys.modules.get("cupy")
     return cupy if cupy is not None and isinstance(array, cupy.ndarray) else np
+
+
+def on_host(array: Any) -> Any:
+    """A copy on the host of a CuPy array, and anything else as it is."""
+    return array if module_of(array) is np else array.get()

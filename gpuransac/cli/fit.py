@@ -7,19 +7,15 @@ from typing import Any, TextIO
 import click
 
 import gpuransac
-from gpuransac.cli.options import search_options
-from gpuransac.cli.pictures import check_picture, save_picture
+from gpuransac.cli.options import output_options, search_options
+from gpuransac.cli.outputs import FITTED, NO_MODEL, UNUSABLE, Failure, check_outputs, writing
+from gpuransac.cli.pictures import save_fit_picture
 from gpuransac.io import ReadError, read
 from gpuransac.io.records import fit_record, unreadable_record
 from gpuransac.models import Homography, Line, Model, Plane
 from gpuransac.models.base import split_columns, total_columns
 
 MODELS: dict[str, type[Model]] = {"line": Line, "plane": Plane, "homography": Homography}
-FITTED, NO_MODEL, UNUSABLE = 0, 1, 2
-
-
-class Failure(click.ClickException):
-    exit_code = UNUSABLE
 
 
 @click.command()
@@ -29,15 +25,9 @@ class Failure(click.ClickException):
 @click.option(
     "--columns", metavar="A,B,...", help="The columns to fit, by name or by number from 1."
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line for each file.")
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write those lines here."
-)
-@click.option("--overwrite", is_flag=True, help="Let --out replace a file.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw the fit in this picture. Several files give NAME-1, NAME-2 and so on.",
+@output_options(
+    out="Write the lines of JSON here.",
+    plot="Draw the fit in this picture. Several files give NAME-1, NAME-2 and so on.",
 )
 def fit(
     model: str,
@@ -54,19 +44,13 @@ def fit(
     Exits with 0 if all were fitted, 1 if some gave no model, and 2 if some could not be read.
     """
     _check_keywords(MODELS[model](), keywords)
-    if plot:
-        check_picture(plot, out)
+    check_outputs(out, plot, overwrite, files)
     statuses = []
-    try:
-        with _open_results(out, overwrite, files) if out else nullcontext() as results:
-            for number, file in enumerate(files, 1):
-                picture = plot.with_stem(f"{plot.stem}-{number}") if plot and files[1:] else plot
-                job = _Job(file, model, as_json, results)
-                statuses.append(job.run(columns.split(",") if columns else None, keywords, picture))
-    except BrokenPipeError:
-        raise  # Click ends quietly when a reader such as `head` has had enough
-    except OSError as error:
-        raise Failure(f"cannot write {error.filename or out}: {error.strerror}") from None
+    with writing(out), out.open("w", encoding="utf-8") if out else nullcontext() as results:
+        for number, file in enumerate(files, 1):
+            picture = plot.with_stem(f"{plot.stem}-{number}") if plot and files[1:] else plot
+            job = _Job(file, model, as_json, results)
+            statuses.append(job.run(columns.split(",") if columns else None, keywords, picture))
     raise SystemExit(max(statuses))
 
 
@@ -88,7 +72,7 @@ class _Job:
         record = fit_record(self._file, self._model, result, labels)
         self._report(record, summary=f"{name} (columns {', '.join(labels)})\n{result!r}")
         if picture:
-            save_picture(picture, result, data, self._file, labels)
+            save_fit_picture(picture, result, data, self._file, labels)
         return FITTED if result.ok else NO_MODEL
 
     def _report(self, record: str, summary: str | None) -> None:
@@ -117,12 +101,3 @@ def _check_keywords(model: Model, keywords: dict[str, Any]) -> None:
         raise click.UsageError(str(error)) from None
     except gpuransac.BackendError as error:
         raise Failure(str(error)) from None
-
-
-def _open_results(path: Path, overwrite: bool, files: tuple[str, ...]) -> TextIO:
-    if path.exists() and any(Path(file).exists() and path.samefile(file) for file in files):
-        raise click.BadParameter(f"{path} is one of the input files", param_hint="--out")
-    try:
-        return path.open("w" if overwrite else "x", encoding="utf-8")
-    except FileExistsError:
-        raise Failure(f"{path} exists; pass --overwrite to replace it") from None

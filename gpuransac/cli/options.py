@@ -1,6 +1,7 @@
-"""The keywords of `gpuransac.fit` as options. Their defaults and checks stay with `fit`."""
+"""The commands' options. The defaults and checks of `gpuransac.fit`'s keywords stay with it."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -31,7 +32,13 @@ def _keyword(name: str, kind: Any, help: str, **settings: Any) -> Callable[[Any]
     )
 
 
-_OPTIONS = [
+SEED = _keyword("seed", _seed, "The same seed gives the same result.", metavar="INTEGER|random")
+BACKEND = _keyword(
+    "backend", click.Choice(["auto", *backends.NAMES]), "[default: $GPURANSAC_BACKEND, or auto]"
+)
+MEMORY_BUDGET = _keyword("memory_budget", click.IntRange(1), "Bytes for temporaries.")
+
+_SEARCH = [
     click.option(
         "--threshold",
         type=float,
@@ -48,11 +55,9 @@ _OPTIONS = [
         "Rows in a sample.  [default: minimal]",
         metavar="COUNT|SHARE",
     ),
-    _keyword("seed", _seed, "The same seed gives the same result.", metavar="INTEGER|random"),
-    _keyword(
-        "backend", click.Choice(["auto", *backends.NAMES]), "[default: $GPURANSAC_BACKEND, or auto]"
-    ),
-    _keyword("memory_budget", int, "Bytes for temporaries."),
+    SEED,
+    BACKEND,
+    MEMORY_BUDGET,
     click.option(
         "--history", is_flag=True, help="Record, and plot, each improvement of the model."
     ),
@@ -60,7 +65,25 @@ _OPTIONS = [
 ]
 
 
-def search_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+def _all_of(options: list[Callable[[Any], Any]]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+search_options = _all_of(_SEARCH)
+
+
+def output_options(*, out: str, plot: str) -> Callable[[Any], Any]:
+    file = click.Path(dir_okay=False, path_type=Path)
+    return _all_of(
+        [
+            click.option("--json", "as_json", is_flag=True, help="Print a line of JSON a file."),
+            click.option("--out", type=file, help=out),
+            click.option("--overwrite", is_flag=True, help="Let --out replace a file."),
+            click.option("--plot", type=file, help=plot),
+        ]
+    )

@@ -55,18 +55,15 @@ def usual_width(rows: list[list[str]]) -> int:
 
 def _fitness(dialect: Dialect, lines: list[str]) -> tuple[int, int]:
     """The characters that are read as numbers, and then the lines that have the usual width."""
-    rows = [cells for cells in map(dialect.cells, lines) if len(cells) > 1]
-    if not rows:
+    rows = [dialect.cells(line) for line in lines]
+    # "10 to 19,no" has numbers between spaces, but a stray comma on every line says otherwise.
+    strays = ([x for x in row if re.search("[,;]", x) and dialect.is_text(x)] for row in rows)
+    divided = [row for row in rows if len(row) > 1]
+    if not divided or (dialect.separator is None and all(strays)):
         return 0, 0
-    cells = [cell for row in rows for cell in row]
-    numbers = sum(len(cell) + 1 for cell in cells if dialect.is_number(cell))
-    width = usual_width(rows)
-    alike = sum(len(row) == width for row in rows)
-    # "10 to 19,no" has numbers between spaces, but so many stray commas show what separates it.
-    strays = sum(any(re.search("[,;]", x) for x in row if dialect.is_text(x)) for row in rows)
-    if dialect.separator is None and strays == len(lines):
-        return 0, 0
-    return numbers, alike
+    numbers = sum(len(cell) + 1 for row in divided for cell in row if dialect.is_number(cell))
+    width = usual_width(divided)
+    return numbers, sum(len(row) == width for row in divided)
 
 
 def _refuse_thousands(dialect: Dialect, lines: dict[int, str]) -> None:

@@ -1,6 +1,7 @@
 """Pictures of results. Each function takes Matplotlib axes, or makes them, and returns them."""
 
 from gpuransac.plot.fits import fit, is_spatial
+from gpuransac.plot.forests import accuracy, distances
 from gpuransac.plot.search import history
 
-__all__ = ["fit", "history", "is_spatial"]
+__all__ = ["accuracy", "distances", "fit", "history", "is_spatial"]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from gpuransac.backends import Array
+from gpuransac.backends import Array, on_host
 from gpuransac.formula import tangents
 from gpuransac.models import HomographyParams, LineParams, PlaneParams
 from gpuransac.plot.style import BASELINE, INLIER, MODEL, OUTLIER, new_axes
@@ -35,7 +35,7 @@ def fit(fit: Fit, data: Any, ax: Any = None, labels: Sequence[str] = "xyz") -> A
         raise ValueError(
             f"data must be the {len(fit.inliers):,} rows that were fitted, in 2D or more"
         )
-    inliers = fit.inliers if isinstance(fit.inliers, np.ndarray) else fit.inliers.get()
+    inliers = on_host(fit.inliers)
     dimension = 3 if is_spatial(data) else 2
     ax = ax or new_axes(dimension == 3)
     if (ax.name == "3d") != (dimension == 3):

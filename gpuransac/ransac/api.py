@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from gpuransac import backends
+from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
 from gpuransac.backends import Array
 from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.layout import Layout
 from gpuransac.ransac.batching import batches
 from gpuransac.ransac.engine import fit_batch
 from gpuransac.ransac.measuring import like_input, steps_for
-from gpuransac.ransac.options import DEFAULT_MEMORY_BUDGET, Options, checked_thresholds
+from gpuransac.ransac.options import Options, checked_thresholds
 from gpuransac.ransac.outcome import Outcome
 from gpuransac.ransac.packing import Batch
 from gpuransac.ransac.problems import Problems, Stacked, many_problems, one_problem

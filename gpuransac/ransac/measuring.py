@@ -25,7 +25,7 @@ def steps_for(model: AnyModel, columns: Columns, backend: Backend) -> Steps:
 def like_input(array: Array, problems: Problems) -> Array:
     """A per-row result, on the host or the device as the data was."""
     if problems.device is None:
-        return array if isinstance(array, np.ndarray) else array.get()
+        return backends.on_host(array)
     return backends.get("cupy").xp.asarray(array)
 
 

@@ -1,15 +1,15 @@
 """The keywords of `fit` and `fit_many`, checked in one place."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, module_of
+from gpuransac.arguments import checked_count, checked_number
+from gpuransac.backends import Array, on_host
 
 DEFAULT_MIN_ITERATIONS = 100
 """Noisy inliers give poor models, so a search goes on past the first clean sample."""
-DEFAULT_MEMORY_BUDGET = 192 * 2**20
 
 
 class Options(NamedTuple):
@@ -36,13 +36,13 @@ class Options(NamedTuple):
         history: bool,
         memory_budget: Any,
     ) -> "Options":
-        minimal = _count("the model's sample_size", minimal_sample, least=1)
-        if not 0 < _number("confidence", confidence) <= 1:
+        minimal = checked_count("the model's sample_size", minimal_sample, least=1)
+        if not 0 < checked_number("confidence", confidence) <= 1:
             raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
-        max_iterations = _count("max_iterations", max_iterations, least=1)
+        max_iterations = checked_count("max_iterations", max_iterations, least=1)
         if min_iterations is None:
             min_iterations = min(DEFAULT_MIN_ITERATIONS, max_iterations)
-        min_iterations = _count("min_iterations", min_iterations, least=0)
+        min_iterations = checked_count("min_iterations", min_iterations, least=0)
         if min_iterations > max_iterations:
             raise ValueError(
                 f"min_iterations ({min_iterations}) exceeds max_iterations ({max_iterations})"
@@ -55,9 +55,9 @@ class Options(NamedTuple):
             minimal
             if sample_size is None
             else _count_or_share("sample_size", sample_size, minimal),
-            np.random.SeedSequence(None if seed is None else _count("seed", seed, least=0)),
+            np.random.SeedSequence(None if seed is None else checked_count("seed", seed, least=0)),
             bool(history),
-            _count("memory_budget", memory_budget, least=1),
+            checked_count("memory_budget", memory_budget, least=1),
         )
 
 
@@ -70,7 +70,7 @@ def rows_for(amount: int | float, rows: Array, least: int) -> Array:
 
 
 def checked_thresholds(threshold: Any, problems: int) -> Array:
-    values = np.asarray(threshold if module_of(threshold) is np else threshold.get())
+    values = np.asarray(on_host(threshold))
     if values.dtype.kind not in "fiu":
         raise TypeError(f"threshold must be a positive number, not {threshold!r}")
     if values.shape not in ((), (problems,)):
@@ -83,24 +83,10 @@ def checked_thresholds(threshold: Any, problems: int) -> Array:
     return np.zeros(problems) + values
 
 
-def _number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    return float(value)
-
-
-def _count(name: str, value: Any, least: int) -> int:
-    if type(value) is not int and not _number(name, value).is_integer():
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-    return int(value)
-
-
 def _count_or_share(name: str, value: Any, least: int) -> int | float:
-    share = _number(name, value)
+    share = checked_number(name, value)
     if isinstance(value, Integral):
-        return _count(name, value, least)
+        return checked_count(name, value, least)
     if not 0 < share <= 1:
         raise ValueError(
             f"{name} must be a count (an int) or a share above 0 and at most 1, not {value}"

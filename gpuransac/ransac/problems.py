@@ -175,7 +175,7 @@ def _float_type(arrays: list[Array]) -> np.dtype[Any]:
 
 
 def _moved(array: Array, xp: Any) -> Array:
-    return array.get() if xp is np and not isinstance(array, np.ndarray) else xp.asarray(array)
+    return backends.on_host(array) if xp is np else xp.asarray(array)
 
 
 def _fill(target: Array, parts: Sequence[Array]) -> None:

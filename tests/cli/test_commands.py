@@ -97,7 +97,7 @@ def test_results_are_never_overwritten_unasked():
         ("line line.txt --threshold 1 --min-inliers most", "not a count"),
         ("line line.txt --threshold 1 --plot p.doc", "must end in"),
         ("line line.txt --threshold 1 --plot absent/p.png", "no folder"),
-        ("line line.txt --threshold 1 --out absent/r.jsonl", "cannot write"),
+        ("line line.txt --threshold 1 --out absent/r.jsonl", "no folder"),
         ("line line.txt --threshold 1 --out line.txt --overwrite", "input files"),
         ("line line.txt --threshold 1 --columns 1", "at least 2 columns"),
         ("plane line.txt --threshold 1", "takes 3 columns"),

@@ -1,0 +1,25 @@
+"""Checks of the numbers that public functions take. Each error names the argument."""
+
+from numbers import Real
+from typing import Any
+
+DEFAULT_MEMORY_BUDGET = 192 * 2**20
+
+
+def checked_number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def checked_count(name: str, value: Any, least: int) -> int:
+    if type(value) is not int and not checked_number(name, value).is_integer():
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    return int(value)
+
+
+def check_choice(name: str, value: Any, choices: tuple[str | None, ...]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

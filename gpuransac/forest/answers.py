@@ -1,0 +1,94 @@
+"""What every tree answers for every row, block by block within a memory budget."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac import backends
+from gpuransac.arguments import checked_count
+from gpuransac.backends import Array
+from gpuransac.forest.bags import out_of_bag
+from gpuransac.forest.rows import Forest, Rows, checked_rows
+from gpuransac.forest.walking import walker
+
+_WALKS_A_ROW = 20  # as much work as a row of a RANSAC problem, for choosing a backend
+
+
+class Block(NamedTuple):
+    """Some rows, on the backend's device."""
+
+    codes: Array
+    """(trees, rows) positions in the palette. 0 is no answer: the tree was grown on that row."""
+    classes: Array
+    weights: Array
+
+
+class Answers:
+    """Most leaves hold one class, so all answers are rows of one short palette of probabilities."""
+
+    def __init__(self, forest: Forest, rows: int, backend: str | None, memory_budget: int) -> None:
+        trees = [estimator.tree_ for estimator in forest.estimators_]
+        work = len(trees) * rows // _WALKS_A_ROW
+        self.backend = backends.choose(backend, rows=work, on_device=False)
+        self.memory_budget = checked_count("memory_budget", memory_budget, least=1)
+        self.trees, self.classes = len(trees), len(forest.classes_)
+        self._columns = forest.n_features_in_
+
+        parts, codes = [np.eye(1 + self.classes, self.classes, k=-1)], []
+        size = len(parts[0])
+        for own_codes, mixed, shares in self.backend.each(_leaf_answers, trees):
+            own_codes[mixed] = np.arange(size, size + len(mixed))
+            size += len(mixed)
+            codes.append(own_codes)
+            parts.append(shares)
+        self.palette = np.concatenate(parts, dtype=np.float32)
+        """(answers, classes), on the host: no answer, each class alone, then each mixed leaf's."""
+        votes = np.concatenate([part.argmax(axis=1) for part in parts], dtype=np.int32)
+        votes[0] = self.classes
+        self.votes = self.backend.xp.asarray(votes)
+        """The class that each answer predicts, or one past the last class for no answer."""
+        self.walk = walker(self.backend, trees, codes)
+
+    def spans(self, rows: int, bytes_an_answer: int) -> list[slice]:
+        each = self.trees * bytes_an_answer + 12 * self._columns + 32 * self.classes
+        size = max(self.memory_budget // each, 1)
+        return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+    def blocks(self, rows: Rows, mask: Array, bytes_an_answer: int) -> Iterator[Block]:
+        xp = self.backend.xp
+        for span in self.spans(len(rows.classes), bytes_an_answer):
+            codes = self.walk(rows.dense(span), None if mask is None else mask[:, span])
+            yield Block(codes, xp.asarray(rows.classes[span]), xp.asarray(rows.weights[span]))
+
+
+class Exam(NamedTuple):
+    """Trees, and the labelled rows on which they are judged."""
+
+    answers: Answers
+    rows: Rows
+    mask: Array
+    """The (trees, rows) that count, or None for all."""
+
+    @classmethod
+    def of(cls, forest: Forest, rows: Rows, unseen_only: bool, *settings: Any) -> "Exam":
+        mask = out_of_bag(forest, rows) if unseen_only else None
+        return cls(Answers(forest, len(rows.classes), *settings), rows, mask)
+
+    @classmethod
+    def checked(cls, forest: Forest, X: Any, y: Any, sample_weight: Any, *settings: Any) -> "Exam":
+        return cls.of(forest, checked_rows(forest, X, y, sample_weight), *settings)
+
+    def blocks(self, bytes_an_answer: int) -> Iterator[Block]:
+        return self.answers.blocks(self.rows, self.mask, bytes_an_answer)
+
+
+def _leaf_answers(tree: Any) -> tuple[Array, Array, Array]:
+    """Each node's code if it is a leaf of one class; and the other leaves, with their shares."""
+    leaves = (tree.children_left < 0).nonzero()[0]
+    shares = tree.value[:, 0].take(leaves, axis=0)
+    votes = shares.argmax(axis=1)
+    is_mixed = shares[np.arange(len(leaves)), votes] < 1
+    codes = np.zeros(tree.node_count, np.int32)
+    codes[leaves] = 1 + votes
+    return codes, leaves[is_mixed], shares[is_mixed]

@@ -1,0 +1,53 @@
+"""Which training rows each tree never saw, and whether rows can be the training rows at all."""
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.forest.rows import Forest, Rows
+from gpuransac.forest.trimming import keep_trees
+
+_TREES_CHECKED = 3
+_REMEDY = "give validation rows, or fit the forest with bootstrap=True"
+
+
+def out_of_bag(forest: Forest, rows: Rows) -> Array:
+    """A (trees, rows) mask."""
+    if not forest.bootstrap:
+        raise ValueError(f"the forest has no out-of-bag rows, as bootstrap is False: {_REMEDY}")
+    if fault := training_fault(forest, rows):
+        raise ValueError(f"X and y must be the forest's training rows, in order, but {fault}")
+    mask = np.ones((len(forest.estimators_), len(rows.classes)), bool)
+    for unseen, drawn in zip(mask, forest.estimators_samples_, strict=True):
+        unseen[drawn] = False
+    if not mask.any():
+        raise ValueError(
+            f"every tree saw all of the n_samples={len(rows.classes)} rows, so there are no "
+            "out-of-bag rows: give validation rows"
+        )
+    return mask
+
+
+def training_fault(forest: Forest, rows: Rows) -> str | None:
+    """Why the rows cannot be those that the forest was grown on, judged by a few of its trees."""
+    if len(rows.classes) != forest._n_samples:
+        return f"it was fitted on {forest._n_samples:,} rows, not {len(rows.classes):,}"
+    few = keep_trees(forest, range(min(len(forest.estimators_), _TREES_CHECKED)))
+    for estimator, drawn in zip(few.estimators_, few.estimators_samples_, strict=True):
+        tree = estimator.tree_
+        bag, repeats = np.unique(drawn, return_counts=True)
+        leaves, classes = tree.apply(rows.dense(bag)), rows.classes[bag]
+        is_leaf = tree.children_left < 0
+        # More is no fault: a tree does not count its rows of weight zero.
+        if (np.bincount(leaves, minlength=tree.node_count) < tree.n_node_samples)[is_leaf].any():
+            return "X does not fill the trees' leaves as the training rows did"
+        counts = np.zeros(tree.value[:, 0].shape)
+        np.add.at(counts, (leaves, classes), repeats)
+        counts, shares = counts[is_leaf], tree.value[is_leaf, 0]
+        totals = counts.sum(axis=1)
+        if forest.class_weight is None and (totals == tree.weighted_n_node_samples[is_leaf]).all():
+            labels_agree = np.allclose(counts, shares * totals[:, None])
+        else:  # whatever the weights were, a leaf's classes come from its rows
+            labels_agree = bool(counts[shares > 1e-9].all())
+        if not labels_agree and forest.monotonic_cst is None:
+            return "y differs from the labels in the trees' leaves (or those were refitted)"
+    return None

@@ -1,0 +1,50 @@
+"""Rows near the training rows, on which a few trees learn what the whole forest would say."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.forest.answers import Answers
+from gpuransac.forest.refitting import Lesson, membership
+from gpuransac.forest.rows import Rows
+
+_STEP = 0.35
+_LABEL_SHARE = 0.3  # the forest's own answers blur what it was taught; this much restores it
+
+
+def synthetic_count(rows: int) -> int:
+    return 5000 if rows <= 600 else max(20_000, 3 * rows)
+
+
+def distilled(teacher: Answers, rows: Rows, generator: np.random.Generator) -> Iterator[Lesson]:
+    """The real rows, and then synthetic ones, with targets that are mostly the forest's answers.
+
+    A synthetic row is a real one moved along the difference of two others of its class, so that it
+    keeps the correlations between that class's features.
+    """
+    real = np.flatnonzero(rows.weights)
+    origins = np.concatenate([real, generator.choice(real, synthetic_count(len(real)))])
+    heads, tails = _classmates(rows.classes, real, origins, generator)
+    heads[: len(real)] = tails[: len(real)]
+    for span in teacher.spans(len(origins), bytes_an_answer=16):
+        with np.errstate(over="ignore"):
+            steps = _STEP * (rows.dense(heads[span]) - rows.dense(tails[span]))
+            features = rows.dense(origins[span]) + np.nan_to_num(steps)
+        targets = (1 - _LABEL_SHARE) * _probabilities(teacher, features)
+        targets[np.arange(len(targets)), rows.classes[origins[span]]] += _LABEL_SHARE
+        yield Lesson(features, targets, rows.weights[origins[span]])
+
+
+def _classmates(classes: Array, pool: Array, rows: Array, generator: np.random.Generator) -> Array:
+    """For each row, two of the pool that have its class."""
+    by_class = pool[np.argsort(classes[pool], kind="stable")]
+    sizes = np.bincount(classes[pool])
+    starts = sizes.cumsum() - sizes
+    own = classes[rows]
+    return by_class[starts[own] + generator.integers(sizes[own], size=(2, len(rows)))]
+
+
+def _probabilities(forest: Answers, features: Array) -> Array:
+    codes = forest.backend.to_host(forest.walk(features, None))
+    return membership(codes, len(forest.palette)) @ forest.palette / forest.trees

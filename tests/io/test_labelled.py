@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from gpuransac.io import ReadError, read_labelled
+
+HEADER = "% a note\n@relation r\n@attribute 'the size' real\n@attribute kind { a , 'b c' }\n"
+ARFF = HEADER + "@attribute class {yes,None}\n@data\n1.5, a ,yes\n?,'b c',None\n3,?,yes\n4,a,?\n"
+SAVED_AS = {
+    "t.ARFF": ARFF,
+    "windows.arff": "\ufeff" + ARFF.replace("\n", " \r\n"),
+    "t.csv": "the size,kind,class\n1.5,a,yes\n?,b c,None\n3,,yes\n4,a,\n",
+    "european.csv": "Faults\n\nthe size;kind;class\n1,5; a ;yes\nnull;b c;None\n3;NA;yes\n4;a;?\n",
+}
+
+
+def read(folder, name, text, target=None):
+    (folder / name).write_bytes(text.encode())
+    return read_labelled(folder / name, target)
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_categories_and_missing_values(tmp_path, name):
+    features, labels, target, unlabelled = read(tmp_path, name, SAVED_AS[name])
+    np.testing.assert_array_equal(features["the size"], [1.5, np.nan, 3])
+    assert features["kind"].fillna("-").tolist() == ["a", "b c", "-"]
+    assert (labels.tolist(), target, unlabelled) == (["yes", "None", "yes"], "class", 1)
+
+
+@pytest.mark.parametrize(("header", "names"), [("age,site,class\n", ["age", "site"]), ("", [0, 1])])
+def test_a_table_of_text_alone(tmp_path, header, names):
+    body = "10 to 19,left,no\n20 to 29,right,yes\n10 to 19,right,no\n"
+    features, labels, *_ = read(tmp_path, "t.csv", header + body)
+    assert features.columns.tolist() == names
+    assert labels.tolist() == ["no", "yes", "no"]
+
+
+def test_codes_flags_and_mixed_categories(tmp_path):
+    text = "class,doors,new\n1,2,True\n0,3,False\n1,more,\n"
+    features, labels, *_ = read(tmp_path, "t.csv", text, "class")
+    assert features["doors"].tolist() == ["2", "3", "more"]
+    np.testing.assert_array_equal(features["new"], [1, 0, np.nan])
+    np.testing.assert_array_equal(labels, [1, 0, 1], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("t.csv", "a,b\nx,1.5\ny,2\n", "1.5, which is not a class"),
+        ("t.csv", "a,a,b\n1,2,x\n", "several columns are named 'a'"),
+        ("t.csv", "a\n1\n2\n", "at least one of features"),
+        (
+            "t.csv",
+            "a,b\n" + "".join(f"{n},x\n" for n in range(30)) + "4o,y\n",
+            "'4o' in data row 31",
+        ),
+        ("t.arff", "", "no @data"),
+        ("t.arff", HEADER + "@data\n1\n2\n", "line 6 has 1 cells"),
+        ("t.arff", HEADER + "@data\n1,a\n2,5,'b c'\n", "line 7 has 3 cells"),
+        ("t.arff", HEADER + "@data\n{0 1, 1 a}\n", "sparse"),
+        ("t.arff", HEADER + "@data\n1o,a\n", "the size: .*'1o'"),
+        ("t.arff", HEADER + "@attribute s string\n@data\n1,a,b\n", "String attributes"),
+    ],
+)
+def test_what_cannot_be_learnt_from_is_refused(tmp_path, name, text, cause):
+    with pytest.raises(ReadError, match=cause):
+        read(tmp_path, name, text)
