@@ -85,10 +85,8 @@ class Exam(NamedTuple):
 
 def _leaf_answers(tree: Any) -> tuple[Array, Array, Array]:
     """Each node's code if it is a leaf of one class; and the other leaves, with their shares."""
-    leaves = (tree.children_left < 0).nonzero()[0]
-    shares = tree.value[:, 0].take(leaves, axis=0)
-    votes = shares.argmax(axis=1)
-    is_mixed = shares[np.arange(len(leaves)), votes] < 1
-    codes = np.zeros(tree.node_count, np.int32)
-    codes[leaves] = 1 + votes
-    return codes, leaves[is_mixed], shares[is_mixed]
+    shares, leaves = tree.value[:, 0], (tree.children_left < 0).nonzero()[0]
+    # The mean class is the only class, if there is just one, and is quicker to find than argmax.
+    codes = (shares @ np.arange(1.0, shares.shape[1] + 1)).round().astype(np.int32)
+    mixed = leaves[shares.take(leaves * shares.shape[1] + codes[leaves] - 1) < 1]
+    return codes, mixed, shares[mixed]

@@ -1,5 +1,7 @@
 """Which training rows each tree never saw, and whether rows can be the training rows at all."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gpuransac.backends import Array
@@ -17,7 +19,7 @@ def out_of_bag(forest: Forest, rows: Rows) -> Array:
     if fault := training_fault(forest, rows):
         raise ValueError(f"X and y must be the forest's training rows, in order, but {fault}")
     mask = np.ones((len(forest.estimators_), len(rows.classes)), bool)
-    for unseen, drawn in zip(mask, forest.estimators_samples_, strict=True):
+    for unseen, drawn in zip(mask, _draws(forest), strict=True):
         unseen[drawn] = False
     if not mask.any():
         raise ValueError(
@@ -31,8 +33,7 @@ def training_fault(forest: Forest, rows: Rows) -> str | None:
     """Why the rows cannot be those that the forest was grown on, judged by a few of its trees."""
     if len(rows.classes) != forest._n_samples:
         return f"it was fitted on {forest._n_samples:,} rows, not {len(rows.classes):,}"
-    few = keep_trees(forest, range(min(len(forest.estimators_), _TREES_CHECKED)))
-    for estimator, drawn in zip(few.estimators_, few.estimators_samples_, strict=True):
+    for estimator, drawn in zip(forest.estimators_[:_TREES_CHECKED], _draws(forest), strict=False):
         tree = estimator.tree_
         bag, repeats = np.unique(drawn, return_counts=True)
         leaves, classes = tree.apply(rows.dense(bag)), rows.classes[bag]
@@ -51,3 +52,12 @@ def training_fault(forest: Forest, rows: Rows) -> str | None:
         if not labels_agree and forest.monotonic_cst is None:
             return "y differs from the labels in the trees' leaves (or those were refitted)"
     return None
+
+
+def _draws(forest: Forest) -> Iterator[Array]:
+    """``estimators_samples_``, a tree at a time. Reseeding one generator halves its cost."""
+    alone = keep_trees(forest, [0])
+    alone.estimators_[0].random_state = generator = np.random.RandomState()
+    for estimator in forest.estimators_:
+        generator.seed(estimator.random_state)
+        yield alone.estimators_samples_[0].astype(np.intp)

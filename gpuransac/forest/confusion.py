@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
-from gpuransac.backends import Array, module_of
+from gpuransac.backends import Array
 from gpuransac.forest.answers import Exam
 from gpuransac.forest.rows import Forest
 
 MOST_CLASSES = 1000
+_CACHED_ANSWERS = 1 << 15
 
 
 def confusion_tensor(
@@ -43,18 +44,21 @@ def count_confusions(exam: Exam, *, weighted: bool) -> Array:
     check_classes(classes)
     tensor = np.zeros((trees, classes, classes), np.float64 if weighted else np.int64)
     cells = classes * (classes + 1)  # a last column takes the rows that a tree does not answer
-    together = max(answers.memory_budget // (32 * cells), 1)
-    for block in exam.blocks(bytes_an_answer=32):
+    for block in exam.blocks(bytes_an_answer=8):
+        at_once = _CACHED_ANSWERS if backend.on_host else answers.memory_budget // 64
+        together = max(at_once // max(len(block.classes), cells), 1)
+        firsts = xp.arange(together)[:, None] * cells + block.classes * (classes + 1)
         for start in range(0, trees, together):
-            votes = answers.votes.take(block.codes[start : start + together])
-            places = xp.arange(len(votes))[:, None] * cells + block.classes * (classes + 1)
-            places += votes
+            group = tensor[start : start + together]
+            places = firsts[: len(group)] + answers.votes.take(
+                block.codes[start : start + together]
+            )
             if weighted:  # on the host, because a device adds floats in no fixed order
-                places = backend.to_host(places)
-            weights = np.tile(backend.to_host(block.weights), len(votes)) if weighted else None
-            counts = module_of(places).bincount(places.ravel(), weights, len(votes) * cells)
-            counts = counts if weighted else backend.to_host(counts)
-            tensor[start : start + together] += counts.reshape(-1, classes, classes + 1)[..., :-1]
+                weights = np.tile(backend.to_host(block.weights), len(group))
+                counts = np.bincount(backend.to_host(places).ravel(), weights, len(group) * cells)
+            else:
+                counts = backend.to_host(xp.bincount(places.ravel(), minlength=len(group) * cells))
+            group += counts.reshape(-1, classes, classes + 1)[..., :-1]
     return tensor
 
 

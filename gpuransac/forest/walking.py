@@ -33,14 +33,18 @@ def walker(backend: Backend, trees: list[Any], codes: list[Array]) -> Walk:
 
 def _host_walker(backend: Backend, trees: list[Any], codes: list[Array]) -> Walk:
     def walk(features: Array, mask: Array) -> Array:
+        # Rows that share a leaf of one tree take like paths in the others, which the processor's
+        # branch predictor learns.
+        order = trees[0].apply(features).argsort(kind="stable")
+        features = features.take(order, axis=0)
         reached = np.zeros((len(trees), len(features)), np.int32)
 
         def walk_tree(at: int) -> None:
-            if mask is None:
-                reached[at] = codes[at].take(trees[at].apply(features))
-            else:
-                rows = mask[at].nonzero()[0]
-                reached[at, rows] = codes[at].take(trees[at].apply(features.take(rows, axis=0)))
+            rows, own = order, features
+            if mask is not None:
+                chosen = mask[at].take(order).nonzero()[0]
+                rows, own = order.take(chosen), features.take(chosen, axis=0)
+            reached[at][rows] = codes[at].take(trees[at].apply(own))
 
         list(backend.each(walk_tree, range(len(trees))))
         return reached

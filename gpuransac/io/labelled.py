@@ -27,6 +27,9 @@ def labelled(columns: list[Column], target: str | int | None) -> Labelled:
     filled = [at for at, x in enumerate(columns) if x.values is not None or x.words is not None]
     if len(filled) < 2:
         raise ReadError("it needs a column of classes and at least one of features")
+    texts = (text for x in columns for text in (x.name, *(() if x.words is None else set(x.words))))
+    if garbled := next((text for text in texts if "\ufffd" in str(text)), None):
+        raise ReadError(f"{garbled!r} is not UTF-8 text; save the table as UTF-8")
     [chosen] = filled[-1:] if target is None else choose(columns, [target])
     others = [at for at in filled if at != chosen]
     names = [label(columns, at) for at in others]

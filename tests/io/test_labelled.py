@@ -14,7 +14,7 @@ SAVED_AS = {
 
 
 def read(folder, name, text, target=None):
-    (folder / name).write_bytes(text.encode())
+    (folder / name).write_bytes(text.encode(errors="surrogateescape"))
     return read_labelled(folder / name, target)
 
 
@@ -53,6 +53,7 @@ def test_codes_flags_and_mixed_categories(tmp_path):
             "a,b\n" + "".join(f"{n},x\n" for n in range(30)) + "4o,y\n",
             "'4o' in data row 31",
         ),
+        ("t.csv", "a,b\n1,rouill\udce9\n2,x\n", "not UTF-8"),
         ("t.arff", "", "no @data"),
         ("t.arff", HEADER + "@data\n1\n2\n", "line 6 has 1 cells"),
         ("t.arff", HEADER + "@data\n1,a\n2,5,'b c'\n", "line 7 has 3 cells"),
