@@ -44,6 +44,8 @@ class Answers:
             parts.append(shares)
         self.palette = np.concatenate(parts, dtype=np.float32)
         """(answers, classes), on the host: no answer, each class alone, then each mixed leaf's."""
+        self.pure_share = 1 - (size - len(parts[0])) / sum(tree.n_leaves for tree in trees)
+        """Of the leaves, those that hold one class."""
         votes = np.concatenate([part.argmax(axis=1) for part in parts], dtype=np.int32)
         votes[0] = self.classes
         self.votes = self.backend.xp.asarray(votes)

@@ -9,15 +9,14 @@ from gpuransac.forest.rows import Forest, Rows
 from gpuransac.forest.trimming import keep_trees
 
 _TREES_CHECKED = 3
-_REMEDY = "give validation rows, or fit the forest with bootstrap=True"
+_REMEDY = "fit the forest with bootstrap=True, or give prune validation rows"
 
 
 def out_of_bag(forest: Forest, rows: Rows) -> Array:
     """A (trees, rows) mask."""
     if not forest.bootstrap:
         raise ValueError(f"the forest has no out-of-bag rows, as bootstrap is False: {_REMEDY}")
-    if fault := training_fault(forest, rows):
-        raise ValueError(f"X and y must be the forest's training rows, in order, but {fault}")
+    check_training_rows(forest, rows)
     mask = np.ones((len(forest.estimators_), len(rows.classes)), bool)
     for unseen, drawn in zip(mask, _draws(forest), strict=True):
         unseen[drawn] = False
@@ -27,6 +26,11 @@ def out_of_bag(forest: Forest, rows: Rows) -> Array:
             "out-of-bag rows: give validation rows"
         )
     return mask
+
+
+def check_training_rows(forest: Forest, rows: Rows) -> None:
+    if fault := training_fault(forest, rows):
+        raise ValueError(f"X and y must be the forest's training rows, in order, but {fault}")
 
 
 def training_fault(forest: Forest, rows: Rows) -> str | None:

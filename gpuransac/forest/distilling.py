@@ -27,12 +27,14 @@ def distilled(teacher: Answers, rows: Rows, generator: np.random.Generator) -> I
     origins = np.concatenate([real, generator.choice(real, synthetic_count(len(real)))])
     heads, tails = _classmates(rows.classes, real, origins, generator)
     heads[: len(real)] = tails[: len(real)]
+    # A forest with mixed leaves was kept from trusting single labels, and so is its pupil.
+    label_share = _LABEL_SHARE * teacher.pure_share
     for span in teacher.spans(len(origins), bytes_an_answer=16):
         with np.errstate(over="ignore"):
             steps = _STEP * (rows.dense(heads[span]) - rows.dense(tails[span]))
             features = rows.dense(origins[span]) + np.nan_to_num(steps)
-        targets = (1 - _LABEL_SHARE) * _probabilities(teacher, features)
-        targets[np.arange(len(targets)), rows.classes[origins[span]]] += _LABEL_SHARE
+        targets = (1 - label_share) * _probabilities(teacher, features)
+        targets[np.arange(len(targets)), rows.classes[origins[span]]] += label_share
         yield Lesson(features, targets, rows.weights[origins[span]])
 
 

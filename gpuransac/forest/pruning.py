@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.arguments import DEFAULT_MEMORY_BUDGET, check_choice, checked_count
+from gpuransac.arguments import DEFAULT_MEMORY_BUDGET, check_choice, checked_count, checked_number
 from gpuransac.backends import Array
 from gpuransac.forest.answers import Exam
-from gpuransac.forest.bags import training_fault
+from gpuransac.forest.bags import check_training_rows, training_fault
 from gpuransac.forest.cmrf import cmrf_select
 from gpuransac.forest.confusion import count_confusions, tree_accuracy
 from gpuransac.forest.distances import pairwise_distances
@@ -20,9 +20,6 @@ from gpuransac.forest.trimming import keep_trees
 METHODS = ("greedy", "cmrf")
 REFITS = ("auto", "distill", "labels", None)
 DEFAULT_TREES = 32
-
-_FEWEST_TREES_FOR_LABELS = 32
-_FEWEST_ROWS_FOR_LABELS = 1000  # with less of either, fitting the labels overfits
 
 
 def prune(
@@ -50,7 +47,7 @@ def prune(
         n_trees: How many trees "greedy" keeps: by default 32, or all if there are fewer.
         method: "greedy" keeps trees whose errors cancel. "cmrf" is `cmrf_select`.
         refit: Refit the kept leaves to the whole forest ("distill"), to y ("labels") or not at all.
-            "auto" takes the better for the sizes at hand, and leaves CM-RF's trees as they are.
+            "auto" distills, but leaves CM-RF's trees as they are.
         validation: ``(X, y)`` on which to judge the trees, in place of their out-of-bag rows.
         sample_weight: The rows' weights. By default, those that the forest was fitted with.
         t: For "cmrf", the distance below which trees are alike.
@@ -76,7 +73,11 @@ def prune(
     pruned = keep_trees(forest, kept)
 
     if refit == "auto":
-        refit = None if method == "cmrf" else _best_refit(forest, len(kept), training)
+        is_whole = len(kept) == len(forest.estimators_)
+        is_left = method == "cmrf" or is_whole or forest.monotonic_cst is not None
+        refit = None if is_left else "distill"
+    if refit and validation is not None:  # otherwise, finding the out-of-bag rows has done this
+        check_training_rows(forest, training)
     if refit == "distill":
         refit_leaves(pruned, distilled(exam.answers, training, generator), exam.answers.backend)
     elif refit == "labels":
@@ -91,6 +92,8 @@ def check_settings(trees: int, n_trees: Any, method: Any, refit: Any, t: Any, be
         raise ValueError("cmrf decides how many trees stay: give t and beta, not n_trees")
     if method != "cmrf" and (t is not None or beta is not None):
         raise ValueError("t and beta are only for method='cmrf'")
+    if beta is not None and not 0 <= checked_number("beta", beta) <= 1:
+        raise ValueError(f"beta is an accuracy, from 0 to 1, not {beta}")
     if n_trees is not None and checked_count("n_trees", n_trees, least=1) > trees:
         raise ValueError(f"n_trees is {n_trees}, but the forest has only {trees} trees")
 
@@ -120,10 +123,3 @@ def _cmrf(exam: Exam, t: float | None, beta: float | None) -> Array:
         cm, rates=True, backend=exam.answers.backend.name, memory_budget=exam.answers.memory_budget
     )
     return cmrf_select(distances, tree_accuracy(cm), t, beta)
-
-
-def _best_refit(forest: Forest, kept: int, rows: Rows) -> str | None:
-    if forest.monotonic_cst is not None or kept == len(forest.estimators_):
-        return None
-    has_plenty = kept >= _FEWEST_TREES_FOR_LABELS and len(rows.classes) >= _FEWEST_ROWS_FOR_LABELS
-    return "labels" if has_plenty else "distill"

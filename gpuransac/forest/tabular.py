@@ -34,17 +34,28 @@ class Standing(NamedTuple):
 def encoder(features: Any) -> Any:
     """Numbers pass through. Categories are numbered, and an unknown one becomes a missing value."""
     is_numeric = [dtype.kind == "f" for dtype in features.dtypes]
-    # The imputer also lets in a column of nothing but NaN, which pandas makes a float column.
+    names = features.columns[np.logical_not(is_numeric)].tolist()
+    spellings = [_spellings(features[name].dropna().unique()) for name in names]
+    # The imputer lets in a column of nothing but NaN, which pandas makes a float column.
     categories = make_pipeline(
         SimpleImputer(strategy="constant", fill_value="", keep_empty_features=True),
-        OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan),
+        OrdinalEncoder(
+            categories=spellings, handle_unknown="use_encoded_value", unknown_value=np.nan
+        ),
     )
     return ColumnTransformer(
         [
             ("numbers", "passthrough", features.columns[is_numeric].tolist()),
-            ("categories", categories, features.columns[np.logical_not(is_numeric)].tolist()),
+            ("categories", categories, names),
         ]
     )
+
+
+def _spellings(categories: Array) -> list[str]:
+    """Tables are read without the spaces around cells, which other readers keep. Padded spellings
+    take the codes next to a category's own, so that the trees' splits keep them with it."""
+    forms = (" {} ", " {}", "{}", "{} ", "{}  ")
+    return [form.format(word) for word in sorted(categories) or ["?"] for form in forms]
 
 
 def held_back(labels: Array, share: float, seed: int | None) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 from gpuransac.io.columns import Column, ReadError
 from gpuransac.io.headers import NO_ROWS
 
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _CELL = re.compile(r"""\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^,]*?))\s*(?:,|$)""")
 
 
@@ -39,8 +40,11 @@ def read_arff(path: Path) -> list[Column]:
 def _cells(number: int, line: str, width: int) -> list[str]:
     if line.startswith("{"):
         raise ReadError(f"line {number} is sparse ARFF, which is not supported; try it as CSV")
-    is_quoted = "'" in line or '"' in line
-    cells = list(map("".join, _CELL.findall(line)[:-1])) if is_quoted else line.split(",")
+    if re.search("['\"%]", line):
+        bare = re.sub(rf"({_QUOTED})|\s*%.*", r"\1", line)
+        cells = [re.sub(r"\\(.)", r"\1", "".join(parts)) for parts in _CELL.findall(bare)[:-1]]
+    else:
+        cells = line.split(",")
     if len(cells) != width:
         raise ReadError(f"line {number} has {len(cells)} cells, but there are {width} attributes")
     return cells
@@ -50,9 +54,19 @@ def _column(name: str, cells: Sequence[str], kind: str, categories: Any) -> Colu
     words = np.array([cell.strip() for cell in cells], object)
     if kind != "nominal" or "?" not in categories:
         words[words == "?"] = np.nan
+    if kind == "nominal":
+        known = {_letters(category) for category in (*categories, "?")}
+        for word in {cell.strip() for cell in cells}:
+            if _letters(word) not in known:
+                raise ReadError(f"column {name}: {word!r} is not one of its declared values")
     if kind != "numeric":
-        return Column(name, None, "it holds categories", words)
+        return Column(name, None, "it holds categories", words, is_declared=True)
     try:
         return Column(name, words.astype(np.float64))
     except ValueError as error:
         raise ReadError(f"column {name}: {error}") from None
+
+
+def _letters(category: str) -> str:
+    """SciPy may leave spaces, quotes and escapes in a declared category."""
+    return re.sub(r"""[\s'"\\]""", "", category)

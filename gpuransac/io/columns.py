@@ -21,6 +21,8 @@ class Column:
     """Why the column cannot be used as numbers."""
     words: Array = None
     """The cells as strings, with NaN for an empty one, if any of them is not a number."""
+    is_declared: bool = False
+    """The file lists the categories, so none of them means "missing"."""
 
 
 def choose(columns: list[Column], wanted: Sequence[str | int]) -> list[int]:

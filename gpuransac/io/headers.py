@@ -71,7 +71,8 @@ def _first_numeric_row(dialect: Dialect, rows: Rows, is_numeric: list[bool]) -> 
     for number, cells in rows.items():
         expected_numbers = list(compress(cells, is_numeric))
         has_text = any(map(dialect.is_text, expected_numbers))
-        if _is_default_header(cells, [row for n, row in rows.items() if n > number]):
+        below = [row for n, row in rows.items() if n > number and len(row) == len(cells)]
+        if _is_default_header(cells, below) or _names_by_number(dialect, cells, below):
             first = None
         elif not any(map(dialect.is_number, expected_numbers)):
             # A header shows that all above it was a title. Without text, it is a row of NaN.
@@ -91,9 +92,27 @@ def _is_default_header(cells: list[str], below: list[list[str]]) -> bool:
     return cells == counting and len(below) > 5 and not any(row[0].isdecimal() for row in below)
 
 
+def _names_by_number(dialect: Dialect, cells: list[str], below: list[list[str]]) -> bool:
+    """Rising numbers, such as wavelengths, and a name above a few classes that is none of them."""
+    numbers = [float(cell.replace(",", ".")) for cell in cells if dialect.is_number(cell)]
+    columns = zip(cells, map(set, zip(*below, strict=True)), strict=False)
+    words = [(cell, column) for cell, column in columns if dialect.is_text(cell)]
+    return (
+        bool(words)
+        and numbers == sorted(set(numbers))
+        and all(
+            cell not in column
+            and 5 * len(column) < len(below)
+            and all(map(dialect.is_text, column))
+            for cell, column in words
+        )
+    )
+
+
 def _first_text_row(rows: Rows) -> int | None:
-    """Among categories, a header is a first row whose cells never come again."""
+    """Among categories, a header is a first row whose cells mostly never come again."""
     (top, names), *others = rows.items()
-    if any(name == cell for _, cells in others for name, cell in zip(names, cells, strict=True)):
+    recurring = sum(any(name == cells[at] for _, cells in others) for at, name in enumerate(names))
+    if 2 * recurring >= len(names):
         return top
     return others[0][0] if others else None

@@ -30,7 +30,8 @@ def labelled(columns: list[Column], target: str | int | None) -> Labelled:
     texts = (text for x in columns for text in (x.name, *(() if x.words is None else set(x.words))))
     if garbled := next((text for text in texts if "\ufffd" in str(text)), None):
         raise ReadError(f"{garbled!r} is not UTF-8 text; save the table as UTF-8")
-    [chosen] = filled[-1:] if target is None else choose(columns, [target])
+    last = max(at for at, column in enumerate(columns) if column.name or at in filled)
+    [chosen] = [last] if target is None else choose(columns, [target])
     others = [at for at in filled if at != chosen]
     names = [label(columns, at) for at in others]
     if repeated := {name for name in names if names.count(name) > 1}:
@@ -50,12 +51,15 @@ def _feature(name: str, column: Column) -> Any:
     import pandas as pd
 
     if column.words is None:
+        if len(huge := np.flatnonzero(abs(column.values) > np.finfo(np.float32).max)):
+            value = column.values[huge[0]]
+            raise ReadError(f"column {name}: {value:g} in data row {huge[0] + 1} is too large")
         return column.values
     words = pd.Series(column.words, dtype=object)
-    words = words.mask(words.isin(NULLS))
+    words = words if column.is_declared else words.mask(words.isin(NULLS))
     # Codes and flags become numbers, so that a model takes both 1 and "1", and True as it is.
     numbers = pd.to_numeric(words.replace({"True": "1", "False": "0"}), errors="coerce")
-    if numbers.count() == words.count():
+    if numbers.nunique() == words.nunique() and np.isfinite(numbers).sum() == words.count():
         return numbers.astype(np.float64)
     is_numeric = column.values is not None and 2 * np.isfinite(column.values).sum() > words.count()
     if is_numeric and words.nunique() > _MOST_MIXED_CATEGORIES:

@@ -14,8 +14,8 @@ from gpuransac.io.dialects import MISSING, Dialect, dialect_of
 from gpuransac.io.headers import NO_ROWS, check_width, column_names, find_body
 
 _LINES_TO_JUDGE_BY = 200
-# A comment fills its line or follows a number, so that "mast #2", "#N/A" and "#DIV/0!" stay cells.
-_COMMENT = re.compile(r"(?m)(?:^[ \t]*|(?<=[\d.])[ \t]+)#(?!N/A|[A-Z/0]+[!?]).*")
+# A comment fills its line or follows numbers, so that "mast #2", "#N/A" and "#DIV/0!" stay cells.
+_COMMENT = r"(?m)^(?:[ \t]*#(?!N/A|[A-Z/0]+[!?]{})|([-+\d.,;eE \t]*[\d.])[ \t]+#(?!N/A)).*"
 _BLANK_ROW = re.compile(r'\n[ \t,;"]+(?![^\n])')
 
 
@@ -25,7 +25,7 @@ def read_table(path: Path) -> list[Column]:
     if "\0" in whole:
         raise ReadError("this is not UTF-8 text; save a table as UTF-8 CSV, and a cloud as PCD")
     text = _BLANK_ROW.sub("\n", whole).replace("\N{MINUS SIGN}", "-")
-    text = _COMMENT.sub("", text) if "#" in text else text
+    text = _without_comments(text) if "#" in text else text
     lines = dict(islice(_filled_lines(text), _LINES_TO_JUDGE_BY))
     if not lines:
         raise ReadError(NO_ROWS)
@@ -45,6 +45,14 @@ def read_table(path: Path) -> list[Column]:
     if names and not names[0]:  # pandas and R leave their row numbers unnamed
         columns[0] = Column(None, None, "it holds the row numbers")
     return columns
+
+
+def _without_comments(text: str) -> str:
+    others = [line for _, line in islice(_filled_lines(text), _LINES_TO_JUDGE_BY) if line[0] != "#"]
+    numeric = sum(bool(re.match(r'\s*"?[-+.\d]', line)) for line in others)
+    # Where the first column holds text, "#ff0000," starts a row.
+    exception = "" if 2 * numeric >= len(others) > 1 else r"|[^\s#,;]+[,;\t]"
+    return re.sub(_COMMENT.format(exception), r"\1", text)
 
 
 def _filled_lines(text: str) -> Iterator[tuple[int, str]]:

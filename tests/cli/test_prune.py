@@ -49,6 +49,8 @@ def test_the_saved_model_takes_raw_columns():
     assert skops.io.get_untrusted_types(file="model.skops") == TRUSTED
     model, frame = skops.io.load("model.skops", TRUSTED), pd.read_csv("masts $x$.csv")
     assert model.score(frame, frame["state"]) > 0.95
+    for padded in (" " + frame["metal"], frame["metal"] + " "):
+        assert model.score(frame.assign(metal=padded), frame["state"]) > 0.95
     for metal in ("titanium", np.nan, None):
         row = pd.DataFrame({"painted": [True], "metal": [metal], "age": [2]})
         assert model.predict(row).tolist() == ["ok"]

@@ -148,6 +148,19 @@ def test_rows_of_weight_zero_count_for_nothing(settings, bootstrap):
     np.testing.assert_allclose(*results, atol=1e-6)
 
 
+def test_the_default_keeps_a_regularised_forests_guard_against_noisy_labels():
+    X, y, unseen = rows(1500, classes=2, flip_y=0.3)
+    rf = RandomForestClassifier(48, min_samples_leaf=10, random_state=0).fit(X, y)
+    assert forest.prune(rf, X, y).score(*unseen) > rf.score(*unseen) - 0.01
+
+
+def test_validation_rows_do_not_excuse_wrong_rows_for_the_refit():
+    rf, X, y, unseen = grown()
+    with pytest.raises(ValueError, match="y differs"):
+        forest.prune(rf, X, np.roll(y, 1), 8, validation=unseen)
+    assert forest.prune(rf, *unseen, 8, validation=unseen, refit=None).n_estimators == 8
+
+
 def test_a_monotonic_forest_stays_monotonic():
     rf, X, y, _ = grown(classes=2, monotonic_cst=(1, 0, 0, 0, 0, 0, 0, 0))
     small = forest.prune(rf, X, y, 6)
@@ -185,6 +198,7 @@ def test_rows_that_cannot_be_the_training_rows_are_refused(class_weight, change,
         (lambda: grown().forest, {"n_trees": 25}, ValueError, "only 24 trees"),
         (lambda: grown().forest, {"n_trees": 0}, ValueError, "n_trees must be at least 1"),
         (lambda: grown().forest, {"n_trees": 5, "method": "cmrf"}, ValueError, "not n_trees"),
+        (lambda: grown().forest, {"method": "cmrf", "beta": 80}, ValueError, "from 0 to 1"),
         (lambda: grown().forest, {"t": 2}, ValueError, "only for method='cmrf'"),
         (lambda: grown().forest, {"refit": True}, ValueError, "refit must be one of"),
         (lambda: grown().forest, {"validation": ([[1]], [1])}, ValueError, "in validation"),

@@ -34,6 +34,28 @@ def test_a_table_of_text_alone(tmp_path, header, names):
     assert labels.tolist() == ["no", "yes", "no"]
 
 
+def test_a_hash_in_a_category_starts_no_comment(tmp_path):
+    text = '# paint\nc,x,class\n#ff0000,1,Line 1 #1\nblue,2,"Line 1 #2"\nred,3,ok\n'
+    features, labels, *_ = read(tmp_path, "t.csv", text)
+    assert features["c"].tolist() == ["#ff0000", "blue", "red"]
+    assert labels.tolist() == ["Line 1 #1", "Line 1 #2", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"), [("450,550,label", "3,1,a\n1,2,b\n"), ("x,y,class", "u,y,a\nv,n,b\n")]
+)
+def test_a_header_that_resembles_data(tmp_path, header, rows):
+    features, labels, target, _ = read(tmp_path, "t.csv", f"{header}\n{rows * 10}")
+    assert ([*features.columns, target], set(labels)) == (header.split(","), {"a", "b"})
+
+
+def test_declared_categories_stay_apart(tmp_path):
+    header = "@attribute a {None,Mild}\n@attribute b {1,01}\n@attribute c {'5%','it\\'s'}\n@data\n"
+    features, labels, *_ = read(tmp_path, "t.arff", header + "None,1,'5%' % note\nMild,01,'it\\'s'")
+    assert features.to_numpy().tolist() == [["None", "1"], ["Mild", "01"]]
+    assert labels.tolist() == ["5%", "it's"]
+
+
 def test_codes_flags_and_mixed_categories(tmp_path):
     text = "class,doors,new\n1,2,True\n0,3,False\n1,more,\n"
     features, labels, *_ = read(tmp_path, "t.csv", text, "class")
@@ -54,6 +76,9 @@ def test_codes_flags_and_mixed_categories(tmp_path):
             "'4o' in data row 31",
         ),
         ("t.csv", "a,b\n1,rouill\udce9\n2,x\n", "not UTF-8"),
+        ("t.csv", "a,b,label\n1,2,\n3,4,\n", "label: it is empty"),
+        ("t.csv", "a,b\n1,x\ninf,y\n", "inf in data row 2"),
+        ("t.arff", HEADER + "@data\n1,A\n", "'A' is not one of its declared"),
         ("t.arff", "", "no @data"),
         ("t.arff", HEADER + "@data\n1\n2\n", "line 6 has 1 cells"),
         ("t.arff", HEADER + "@data\n1,a\n2,5,'b c'\n", "line 7 has 3 cells"),
