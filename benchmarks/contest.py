@@ -29,23 +29,22 @@ class Contest:
         accuracy = (errors[..., None] <= np.geomspace(*self.limits, 10)).mean(axis=(0, 3))
 
         print(f"\n{self.name}: {len(self.scenes)} problems, {seeds} seeds")
-        print(f"  {'':28}{'total ms':>10}{'speed':>9}{'mAA':>7}")
+        print(f"  {'':42}{'total ms':>10}{'speed':>9}{'mAA':>7}")
         for tool, time, own in zip(tools, seconds, accuracy, strict=True):
-            print(f"  {tool.name:28}{1e3 * time:10.2f}{seconds[0] / time:8.1f}x{own.mean():7.3f}")
+            print(f"  {tool.name:42}{1e3 * time:10.2f}{seconds[0] / time:8.1f}x{own.mean():7.3f}")
         for tool in self.tools:
             if not tool.is_installed:
-                print(f"  {tool.name:28}not installed")
+                print(f"  {tool.name:42}not installed")
         for scene, own in zip(self.scenes, accuracy.T, strict=True) if verbose else ():
             print(f"    {scene.name:40}", *[f"{value:5.2f}" for value in own])
 
     def _attempt(self, tool: Tool, seed: int) -> tuple[float, list[float]]:
         problems = [tool.prepare(scene.shuffled(seed)) for scene in self.scenes]
-        thresholds = [scene.threshold for scene in self.scenes]
         start = perf_counter()
         if tool.takes_many:
-            estimates = tool.call(problems, thresholds, seed)
+            estimates = tool.call(problems, seed)
         else:
-            estimates = [tool.call(*pair, seed) for pair in zip(problems, thresholds, strict=True)]
+            estimates = [tool.call(problem, seed) for problem in problems]
         seconds = perf_counter() - start
         pairs = zip(self.scenes, estimates, strict=True)
         return seconds, [np.inf if found is None else scene.error(found) for scene, found in pairs]

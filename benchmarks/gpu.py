@@ -12,15 +12,18 @@ import click
 import numpy as np
 
 import gpuransac as gr
-from benchmarks import scenes
+from benchmarks import matching, peers, scenes
 from benchmarks.contest import Contest
+from benchmarks.cpu import MATCHING
 from benchmarks.limits import median_seconds
-from benchmarks.tools import KORNIA, OPENCV, Tool, ours, ours_at_once
+from benchmarks.tools import Tool, ours, ours_at_once
 from gpuransac import backends
 from gpuransac.ransac.measuring import steps_for
-from gpuransac.ransac.packing import Batch, pools
+from gpuransac.ransac.packing import pools
+from gpuransac.ransac.problems import one_problem
+from gpuransac.ransac.rows import Batch
 
-PIXEL_LIMITS = (0.05, 1)
+BACKENDS = ("cuda", "cpu")
 
 
 @click.command(help=__doc__)
@@ -32,8 +35,10 @@ def main(tests: bool, scale: float) -> None:
     except gr.BackendError as error:
         raise click.ClickException(str(error)) from None
     status = run_tests() if tests else 0
-    one_pair()
-    many_pairs(max(round(10_000 * scale), 2))
+    for kind in ("homography", "fundamental"):
+        one_pair(kind)
+    for kind in ("fundamental", "essential"):
+        many_pairs(kind, max(round(10_000 * scale), 2))
     resident_plane(round(10_000_000 * scale))
     scoring_rate(max(round(1024 * scale), 1))
     if os.environ.get("SOFTCUDA"):
@@ -47,33 +52,43 @@ def run_tests() -> int:
     return subprocess.run(command, cwd=Path(__file__).parents[1], check=False).returncode
 
 
-def one_pair() -> None:
-    model = gr.Homography()
-    tools = [KORNIA, OPENCV, ours(model, "cuda"), ours(model, "cpu")]
-    pairs = [scenes.matches(2000, 0.5, seed) for seed in range(10)]
-    Contest("homography, 2,000 matches, a call each", pairs, PIXEL_LIMITS, tools).run(seeds=5)
+def one_pair(kind: str) -> None:
+    tools = [
+        peers.kornia(kind),
+        peers.opencv(kind),
+        *[ours(MATCHING[kind][0], x) for x in BACKENDS],
+    ]
+    pairs = [matching.generated(kind, 2000, 0.5, seed) for seed in range(10)]
+    Contest(f"{kind}, 2,000 matches, a call each", pairs, _limits(kind), tools).run(seeds=5)
 
 
-def many_pairs(count: int) -> None:
-    model = gr.Homography()
-    tools = [on_all_cores(OPENCV), ours_at_once(model, "cuda"), ours_at_once(model, "cpu")]
-    pairs = [scenes.matches(1000, 0.4, seed) for seed in range(count)]
-    Contest("homography, 1,000 matches, all cores", pairs, PIXEL_LIMITS, tools).run(seeds=2)
+def many_pairs(kind: str, count: int) -> None:
+    tools = [
+        on_all_cores(peers.opencv(kind)),
+        *[ours_at_once(MATCHING[kind][0], x) for x in BACKENDS],
+    ]
+    pairs = [matching.generated(kind, 1000, 0.5, seed) for seed in range(count)]
+    Contest(f"{kind}, 1,000 matches, all cores", pairs, _limits(kind), tools).run(seeds=1)
+
+
+def _limits(kind: str) -> tuple[float, float]:
+    low, high = MATCHING[kind][1]
+    return low / 10, high / 10
 
 
 def on_all_cores(tool: Tool) -> Tool:
     """OpenCV releases the interpreter lock, so threads use every core."""
 
-    def call(problems, thresholds, seed):
+    def call(problems, seed):
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            return list(pool.map(tool.call, problems, thresholds, [seed] * len(problems)))
+            return list(pool.map(tool.call, problems, [seed] * len(problems)))
 
     return replace(tool, call=call, takes_many=True)
 
 
 def resident_plane(rows: int) -> None:
     cupy, scene = backends.get("cuda").xp, scenes.hyperplane(3, rows, 0.2, 0)
-    points = scene.shuffled(0)
+    points = scene.shuffled(0).data
     resident = cupy.asarray(points)
 
     def on_device() -> None:
@@ -89,21 +104,30 @@ def resident_plane(rows: int) -> None:
     print(f": {one_core / device:.1f}x")
 
 
-def scoring_rate(problems: int, models: int = 2048, rows: int = 4096) -> None:
-    """The plane's scoring kernel alone, against the rate at which the card issues instructions."""
-    backend = backends.get("cuda")
-    cupy, steps = backend.xp, steps_for(gr.Plane(), (3,), backend)
-    points = cupy.asarray(scenes.hyperplane(3, rows, 0.2, 0).data)[None].repeat(problems, axis=0)
-    counts = np.full(problems, rows)
-    batch = Batch(points, backend.lanes(counts), counts, np.full(problems, scenes.THRESHOLD))
-    [(_, pool, _)] = pools(steps, batch, rows, np.random.SeedSequence(0))
-    planes = cupy.asarray(np.random.default_rng(0).normal(size=(problems, 4, models)), np.float32)
+def scoring_job(model: gr.Model, data, threshold: float, problems: int, models: int):
+    """A call that only scores random models on copies of a problem, and its number of residuals."""
+    backend, given = backends.get("cuda"), one_problem(data)
+    cupy, steps = backend.xp, steps_for(model, given.columns, backend)
+    raw, counts = given.stack([0], cupy).repeat(problems, axis=0), given.counts.repeat(problems)
+    constants = np.tile(np.append(threshold, steps.options), (problems, 1))
+    batch = Batch(raw, backend.lanes(counts), counts, constants)
+    [(_, pool, _)] = pools(steps, batch, int(counts[0]), np.random.SeedSequence(0))
+    shape = problems, steps.layout.size, models
+    table = cupy.asarray(np.random.default_rng(0).normal(size=shape), np.float32)
+    lanes = backend.full_lanes(problems, models)
 
     def score() -> None:
-        steps.score(planes, backend.full_lanes(problems, models), pool)
+        steps.score(table, lanes, pool)
         cupy.cuda.Device().synchronize()
 
-    rate = problems * models * rows / median_seconds(score)
+    return score, models * counts.sum()
+
+
+def scoring_rate(problems: int) -> None:
+    """The plane's scoring kernel alone, against the rate at which the card issues instructions."""
+    cupy, scene = backends.get("cuda").xp, scenes.hyperplane(3, 4096, 0.2, 0)
+    job, residuals = scoring_job(gr.Plane(), scene.data, scene.threshold, problems, models=2048)
+    rate = residuals / median_seconds(job)
     card = cupy.cuda.Device().attributes
     lanes = 64 if cupy.cuda.Device().compute_capability in ("60", "70", "75", "80") else 128
     peak = card["MultiProcessorCount"] * lanes * card["ClockRate"] * 1e3

@@ -10,7 +10,7 @@ from time import perf_counter
 import numpy as np
 
 import gpuransac as gr
-from benchmarks import scenes
+from benchmarks import matching, scenes
 
 _FIRST_FIT = """
 import numpy as np, gpuransac as gr
@@ -37,6 +37,7 @@ def start_up() -> None:
         "first line": _FIRST_FIT.format("Line(), x[:, :2]"),
         "first plane": _FIRST_FIT.format("Plane(), x[:, :3]"),
         "first homography": _FIRST_FIT.format("Homography(), (x[:, :2], x[:, 2:])"),
+        "first relative pose": _FIRST_FIT.format("RelativePose(np.eye(3)), (x[:, :2], x[:, 2:])"),
     }
     for name, program in programs.items():
         timed = f"from time import perf_counter\n{program}\nprint(perf_counter() - start)"
@@ -102,5 +103,5 @@ def _plane_job(rows: int) -> Callable[[], object]:
 
 
 def _homography_job(count: int) -> Callable[[], object]:
-    problems = [scenes.matches(1000, 0.4, seed).data for seed in range(count)]
+    problems = [matching.generated("homography", 1000, 0.4, seed).data for seed in range(count)]
     return lambda: gr.fit_many(gr.Homography(), problems, 3.0, backend="cpu")

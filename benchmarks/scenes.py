@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,17 @@ class Scene:
     data: np.ndarray | tuple[np.ndarray, ...]
     threshold: float
     error: Callable[[np.ndarray], float]
-    """Of an estimate: a hyperplane's normal and offset in one vector, or a homography."""
+    """Of an estimate, in the form that `tools.estimate` gives."""
+    quality: np.ndarray | None = None
+    cameras: tuple[np.ndarray, ...] = ()
 
-    def shuffled(self, seed: int) -> np.ndarray | tuple[np.ndarray, ...]:
-        parts = self.data if isinstance(self.data, tuple) else (self.data,)
-        order = np.random.default_rng(seed).permutation(len(parts[0]))
-        return tuple(part[order] for part in parts) if len(parts) > 1 else parts[0][order]
+    def shuffled(self, seed: int) -> "Scene":
+        is_pair = isinstance(self.data, tuple)
+        order = np.random.default_rng(seed).permutation(len(self.data[0] if is_pair else self.data))
+        data = tuple(part[order] for part in self.data) if is_pair else self.data[order]
+        return replace(
+            self, data=data, quality=None if self.quality is None else self.quality[order]
+        )
 
 
 def hyperplane(dimension: int, rows: int, share: float, seed: int) -> Scene:
@@ -42,40 +47,10 @@ def hyperplane(dimension: int, rows: int, share: float, seed: int) -> Scene:
     return Scene(f"{rows} rows, seed {seed}", points @ axes, THRESHOLD, error)
 
 
-def matches(rows: int, share: float, seed: int) -> Scene:
-    """Matches under a mild homography, with 0.7 px of noise."""
-    rng = np.random.default_rng(seed)
-    matrix = np.eye(3) + rng.normal(size=(3, 3)) * [[0.1, 0.1, 30], [0.1, 0.1, 30], [1e-4, 1e-4, 0]]
-    x1, x2 = rng.uniform(0, 1000, (2, rows, 2))
-    inliers = round(share * rows)
-    exact = _mapped(matrix, x1[:inliers])
-    x2[:inliers] = exact + rng.normal(0, 0.7, exact.shape)
-    return Scene(f"{rows} matches, seed {seed}", (x1, x2), 3.0, _transfer(x1[:inliers], exact))
-
-
 def real_planes(folder: Path) -> list[Scene]:
     """The error is the share of the reference plane's support that an estimate lacks."""
     with (folder / "clouds" / "planes.csv").open() as file:
         return [_real_plane(folder / "clouds" / row["file"], row) for row in csv.DictReader(file)]
-
-
-def real_homographies(folder: Path) -> list[Scene]:
-    """The error is the mean transfer distance of the validation matches, in pixels."""
-    scenes = []
-    for path in sorted((folder / "homography").glob("*.npz")):
-        with np.load(path) as file:
-            data = file["x1"].astype(float), file["x2"].astype(float)
-            scenes.append(Scene(path.stem, data, 3.0, _transfer(file["v1"], file["v2"])))
-    return scenes
-
-
-def _mapped(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
-    mapped = points @ matrix[:, :2].T + matrix[:, 2]
-    return mapped[:, :2] / mapped[:, 2:]
-
-
-def _transfer(x1: np.ndarray, x2: np.ndarray) -> Callable[[np.ndarray], float]:
-    return lambda matrix: np.linalg.norm(_mapped(matrix, x1) - x2, axis=1).mean()
 
 
 def _real_plane(path: Path, row: dict[str, str]) -> Scene:

@@ -1,4 +1,4 @@
-"""Each library's public call, from host arrays to an estimate, on equal settings."""
+"""A library's public call, from host arrays to an estimate; and ours."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import gpuransac as gr
+from benchmarks.scenes import Scene
 
 CONFIDENCE = 0.999
 MAX_ITERATIONS = 10_000
@@ -18,10 +19,10 @@ SETTINGS = {"confidence": CONFIDENCE, "max_iterations": MAX_ITERATIONS}
 class Tool:
     name: str
     module: str
-    call: Callable[[Any, Any, int], Any]
-    """(data, threshold, seed) to an estimate or None; lists of each, if `takes_many`."""
+    call: Callable[[Any, int], Any]
+    """From a scene and a seed to an estimate or None; from and to lists, if `takes_many`."""
     takes_many: bool = False
-    prepare: Callable[[Any], Any] = lambda data: data
+    prepare: Callable[[Scene], Scene] = lambda scene: scene
     """What the tool needs done to the data first, which is not timed."""
 
     @property
@@ -29,89 +30,50 @@ class Tool:
         return find_spec(self.module) is not None
 
 
-def ours(model: gr.Model, backend: str) -> Tool:
-    def call(data, threshold, seed):
-        return estimate(gr.fit(model, data, threshold, seed=seed, backend=backend, **SETTINGS))
+def ours(model: type[gr.Model], backend: str) -> Tool:
+    def call(scene, seed):
+        settings = {"seed": seed, "backend": backend, **SETTINGS}
+        return estimate(gr.fit(model(*scene.cameras), scene.data, scene.threshold, **settings))
 
     return Tool(f"gpuransac {backend}", "gpuransac", call)
 
 
-def ours_at_once(model: gr.Model, backend: str) -> Tool:
-    def call(problems, thresholds, seed):
-        fits = gr.fit_many(model, problems, thresholds, seed=seed, backend=backend, **SETTINGS)
+def ours_at_once(model: type[gr.Model], backend: str, quality: Callable | None = None) -> Tool:
+    def call(scenes, seed):
+        fits = gr.fit_many(
+            model(*zip(*[scene.cameras for scene in scenes], strict=True)),
+            [scene.data for scene in scenes],
+            [scene.threshold for scene in scenes],
+            quality=quality and [quality(scene) for scene in scenes],
+            seed=seed,
+            backend=backend,
+            **SETTINGS,
+        )
         return [estimate(fit) for fit in fits]
 
-    return Tool(f"gpuransac {backend} fit_many", "gpuransac", call, takes_many=True)
+    suffix = f", {quality.__name__.replace('_', ' ')}" if quality else ""
+    return Tool(f"gpuransac {backend} fit_many{suffix}", "gpuransac", call, takes_many=True)
+
+
+def with_quality(scene: Scene) -> np.ndarray:
+    return useless_quality(scene) if scene.quality is None else scene.quality
+
+
+def useless_quality(scene: Scene) -> np.ndarray:
+    return np.arange(len(scene.data[0]))  # the rows are shuffled
 
 
 def estimate(fit: gr.Fit) -> np.ndarray | None:
+    """A hyperplane's normal and offset in one vector, a matrix, or a pose as ``[R, t]``."""
     if not fit.ok:
         return None
     if isinstance(fit.model, gr.Line):
-        return _line(*fit.params)
-    return np.append(*fit.params) if isinstance(fit.model, gr.Plane) else fit.params.matrix
+        return hyperplane_of_line(*fit.params)
+    return (
+        np.append(*fit.params) if isinstance(fit.model, gr.Plane) else np.column_stack(fit.params)
+    )
 
 
-def _line(point, direction):
+def hyperplane_of_line(point: np.ndarray, direction: np.ndarray) -> np.ndarray:
     normal = np.array([-direction[1], direction[0]])
     return np.append(normal, -normal @ point)
-
-
-def _open3d_plane(points, threshold, seed):
-    import open3d
-
-    open3d.utility.random.seed(seed)
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
-    return cloud.segment_plane(threshold, 3, MAX_ITERATIONS, CONFIDENCE)[0]
-
-
-def _skimage_line(points, threshold, seed):
-    from skimage.measure import LineModelND, ransac
-
-    limits = {"max_trials": MAX_ITERATIONS, "stop_probability": CONFIDENCE}
-    line, _ = ransac(points, LineModelND, 2, threshold, rng=seed, **limits)
-    return _line(line.origin, line.direction)
-
-
-def _opencv_homography(matches, threshold, seed):
-    import cv2
-
-    limits = {"maxIters": MAX_ITERATIONS, "confidence": CONFIDENCE}
-    return cv2.findHomography(*matches, cv2.USAC_FAST, threshold, **limits)[0]
-
-
-def _poselib_homography(matches, threshold, seed):
-    import poselib
-
-    options = {
-        "max_reproj_error": threshold,
-        "success_prob": CONFIDENCE,
-        "min_iterations": 100,
-        "max_iterations": MAX_ITERATIONS,
-        "dyn_num_trials_mult": 1,
-        "seed": seed,
-    }
-    return poselib.estimate_homography(*matches, options)[0]
-
-
-def _kornia_homography(matches, threshold, seed):
-    import torch
-    from kornia.geometry.ransac import RANSAC
-
-    torch.manual_seed(seed)
-    batch = 2048
-    rounds = -(-MAX_ITERATIONS // batch)
-    ransac = RANSAC("homography", threshold, batch, rounds, confidence=CONFIDENCE)
-    on_device = [torch.as_tensor(x, dtype=torch.float32, device="cuda") for x in matches]
-    return ransac(*on_device)[0].cpu().numpy()
-
-
-def _finite(points):
-    return points[np.isfinite(points).all(axis=1)]
-
-
-OPEN3D = Tool("Open3D", "open3d", _open3d_plane, prepare=_finite)
-SKIMAGE = Tool("scikit-image", "skimage", _skimage_line)
-OPENCV = Tool("OpenCV USAC_FAST", "cv2", _opencv_homography)
-POSELIB = Tool("PoseLib", "poselib", _poselib_homography)
-KORNIA = Tool("kornia", "kornia", _kornia_homography)

@@ -5,21 +5,41 @@ from types import ModuleType
 
 from gpuransac import formula
 from gpuransac.backends import BackendError
-from gpuransac.models import ArrayModel, Homography, Line, Model, Plane
+from gpuransac.models import (
+    AbsolutePose,
+    Affine,
+    ArrayModel,
+    Fundamental,
+    Homography,
+    Line,
+    Model,
+    Plane,
+    RelativePose,
+    Rigid,
+    Similarity,
+    StagedModel,
+)
 from gpuransac.ransac import Fit, Fits, Improvement, fit, fit_many
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AbsolutePose",
+    "Affine",
     "ArrayModel",
     "BackendError",
     "Fit",
     "Fits",
+    "Fundamental",
     "Homography",
     "Improvement",
     "Line",
     "Model",
     "Plane",
+    "RelativePose",
+    "Rigid",
+    "Similarity",
+    "StagedModel",
     "fit",
     "fit_many",
     "formula",

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
 from gpuransac.formula.program import Formula, Program, trace
 
 Array = Any
@@ -16,6 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _KERNELS_KEPT = 1024
+_MOST_COUNTS_KEPT = 4096
 
 
 class BackendError(RuntimeError):
@@ -46,6 +49,13 @@ class Backend(ABC):
         return self.xp is np
 
     @property
+    def memory_budget(self) -> int:
+        """The default. A device needs large batches to be busy, and has the room for them."""
+        if self.on_host:
+            return DEFAULT_MEMORY_BUDGET
+        return min(int(self.xp.cuda.Device().mem_info[1]) // 4, 4 * 2**30)
+
+    @property
     def kernel_count(self) -> int:
         return len(self._kernels)
 
@@ -57,9 +67,10 @@ class Backend(ABC):
         return Lanes(self.xp.asarray(counts, dtype=np.int32), int(counts[counts.argmax()]))
 
     def full_lanes(self, problems: int, width: int) -> Lanes:
-        counts = self.xp.empty(problems, np.int32)
-        counts.fill(width)
-        return Lanes(counts, width)
+        device = None if self.on_host else self.xp.cuda.Device().id
+        if problems > _MOST_COUNTS_KEPT:
+            return Lanes(self.xp.full(problems, width, np.int32), width)
+        return _full_lanes(self.xp, device, problems, width)
 
     def map(self, formula: Formula, lanes: Lanes, *arrays: Array, dtype: Any = None) -> Any:
         """``formula(lane, *arrays)`` for each lane, as (problems, fields, width); else zero."""
@@ -75,9 +86,9 @@ class Backend(ABC):
         """
         return self._kernel(formula, arrays, True, None)(lanes, rows, only, arrays)
 
-    def take(self, table: Array, indices: Array, lanes: Lanes) -> Array:
+    def take(self, table: Array, indices: Array, lanes: Lanes, dtype: Any = None) -> Array:
         """The lanes of each problem's table that its (problems, 1, width) indices name."""
-        return self.map(_take, lanes, table, indices)
+        return self.map(_take, lanes, table, indices, dtype=dtype)
 
     @abstractmethod
     def compact(self, mask: Array) -> tuple[Array, Lanes]:
@@ -122,6 +133,11 @@ class Backend(ABC):
 
 BUILDING = Lock()
 """Held while a kernel is built, so that threads do not compile the same one twice."""
+
+
+@lru_cache(256)
+def _full_lanes(xp: Any, device: int | None, problems: int, width: int) -> Lanes:
+    return Lanes(xp.asarray(np.full(problems, width, np.int32)), width)
 
 
 def _take(lane: Any, table: Any, indices: Any) -> Any:

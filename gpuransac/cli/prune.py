@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
 from gpuransac.backends import BackendError, choose
 from gpuransac.cli.options import BACKEND, MEMORY_BUDGET, SEED, output_options
 from gpuransac.cli.outputs import Failure, check_outputs, replace_whole, writing
@@ -62,6 +63,7 @@ def prune(
     from gpuransac.forest.tabular import Trial
 
     settings["refit"] = None if settings["refit"] == "none" else settings["refit"]
+    settings["memory_budget"] = settings["memory_budget"] or DEFAULT_MEMORY_BUDGET
     try:
         check_settings(grow, *[settings[x] for x in ("n_trees", "method", "refit", "t", "beta")])
         choose(settings["backend"], rows=0, on_device=False)

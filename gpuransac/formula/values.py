@@ -138,7 +138,12 @@ def _shortcut(op: str, a: Number, b: Number) -> Number:
             return _shortcut(op, b, a)
         if a == 0 and op in ("subtract", "divide"):
             return -b if op == "subtract" else 0.0
-    elif not isinstance(b, Value) and a.node.kind == "real":
+    elif isinstance(b, Value):
+        if op == "multiply" and a.node is b.node and a.node.op == "divide":
+            top, bottom = a.node.args
+            if bottom.op == "sqrt" and _is_sum_of_squares(bottom.args[0]):  # spares the root
+                return Value(a.tape, top) * Value(a.tape, top) / Value(a.tape, bottom.args[0])
+    elif a.node.kind == "real":
         if b == 0 and op in ("add", "subtract", "multiply"):
             return 0.0 if op == "multiply" else a
         if abs(b) == 1 and op in ("multiply", "divide"):
@@ -148,6 +153,12 @@ def _shortcut(op: str, a: Number, b: Number) -> Number:
         if op == "power" and float(b).is_integer():
             return _whole_power(a, int(b))
     return None
+
+
+def _is_sum_of_squares(node: Node) -> bool:
+    if node.op == "add":
+        return all(map(_is_sum_of_squares, node.args))
+    return node.op == "multiply" and node.args[0] is node.args[1]
 
 
 def _whole_power(base: Value, exponent: int) -> Number:

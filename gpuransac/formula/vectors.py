@@ -1,8 +1,9 @@
-"""Small vectors and matrices, for traced values and plain numbers alike."""
+"""Small vectors, for traced values and plain numbers alike."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import combinations
 
 import numpy as np
 
@@ -74,29 +75,16 @@ def tilt(direction: Vector, step: Vector) -> Vector:
     return unit(direction + step @ tangents(direction))
 
 
-def triangle_height(a: Vector, b: Vector, c: Vector) -> Number:
-    """The least height of a triangle in 2D or 3D: how far its corners are from collinear."""
-    longest = np.sqrt(largest(dot(side, side) for side in (b - a, c - a, c - b)))
-    return where(longest > 0, norm(np.atleast_1d(cross(b - a, c - a))) / longest, 0.0)
+def least_height(points: Sequence[Vector]) -> Number:
+    """The least height of any triangle of the 2D or 3D points: how far three are from collinear."""
+    squares = []
+    for a, b, c in combinations(points, 3):
+        area, sides = np.atleast_1d(cross(b - a, c - a)), (b - a, c - a, c - b)
+        longest = largest(dot(side, side) for side in sides)
+        squares.append(where(longest > 0, dot(area, area) / longest, 0.0))
+    return np.sqrt(smallest(squares))
 
 
-def solve_symmetric(matrix: Vector, target: Vector) -> Vector:
-    """Solve a positive semi-definite system, given its upper triangle, by LDL' elimination.
-
-    An unknown that the system leaves open comes out as zero.
-    """
-    size = len(target)
-    rows = [[*row, value] for row, value in zip(matrix, target, strict=True)]
-    inverse_pivots = []
-    for i, pivot_row in enumerate(rows):
-        inverse_pivots.append(where(pivot_row[i] > 0, 1 / pivot_row[i], 0.0))
-        for j in range(i + 1, size):
-            factor = pivot_row[j] * inverse_pivots[i]
-            for k in range(j, size + 1):
-                rows[j][k] = rows[j][k] - factor * pivot_row[k]
-    solution: list[Number] = []
-    for i in reversed(range(size)):
-        solution.insert(
-            0, (rows[i][size] - dot(rows[i][i + 1 : size], solution)) * inverse_pivots[i]
-        )
-    return np.array(solution)
+def least_gap(points: Sequence[Vector]) -> Number:
+    """The distance between the nearest two of the points."""
+    return np.sqrt(smallest(dot(a - b, a - b) for a, b in combinations(points, 2)))

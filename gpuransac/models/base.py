@@ -21,6 +21,8 @@ class Frame(NamedTuple):
 
     center: Vector
     scale: Number
+    extent: Number
+    """About the largest distance of a row from the centre, in the data's units."""
 
 
 class Model:
@@ -48,6 +50,19 @@ class Model:
     """The length of `update`'s step, if that is not the number of parameters."""
     columns: Columns | None = None
     """The shape of data that the model takes, if it is fixed."""
+
+    measured_in: tuple[int, ...] = (-1,)
+    """With `restore`: the arrays in whose units the residual is. They are all given one scale."""
+    framed_options: tuple[str, ...] = ()
+    """Class attributes that `reframe` sets, besides the instance's own."""
+    per_problem: tuple[str, ...] = ()
+    """Matrix attributes that `fit_many` also takes stacked, with one for each problem."""
+    solves_in_float64 = False
+    """For a solver that float32 is too coarse for. Scoring is not affected."""
+    fits_matches = False
+    """With `restore`: the rows are matches, with heavy-tailed noise and many to a point at times."""
+    rows_that_decide = 0
+    """If most inliers can agree with a wrong model, how many of the others settle the right one."""
 
     def solve(self, *sample: Any, **_: Any) -> list[Any]:
         """The parameters of each model through the sample's rows. One with a NaN is dropped."""
@@ -80,9 +95,12 @@ class Model:
         """Map parameters from normalised coordinates back to the data's, given each `Frame`.
 
         Defining this lets the search centre and scale each array, and so score in float32. The
-        residual must then be a distance in the last array's units.
+        residual must then be a distance in the units of the arrays that are `measured_in`.
         """
         return params
+
+    def reframe(self, threshold: Number, /, *frames: Any, **_: Any) -> None:
+        """Rewrite the attributes, of a copy, for normalised coordinates, as `threshold` is."""
 
     def for_columns(self, columns: Columns) -> Model | ArrayModel:
         """The model to fit to data of this shape, or a ``ValueError`` if there is none."""
@@ -99,6 +117,21 @@ class Model:
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in attributes(self).items())
         return f"{type(self).__name__}({options})"
+
+
+class StagedModel(Model):
+    """A model with many costly solutions to a sample, of which few exist.
+
+    `prepare` runs once for each sample, and `solution` once for each solution that exists.
+    """
+
+    def prepare(self, *sample: Any, **_: Any) -> tuple[Any, list[Number]]:
+        """A ``NamedTuple`` of what the solutions share, and for each whether it may exist."""
+        raise TypeError(f"model {type(self).__name__} must define prepare(self, *sample)")
+
+    def solution(self, shared: Any, index: Number, /, *sample: Any, **_: Any) -> Any:
+        """The parameters of one solution. One with a NaN is dropped."""
+        raise TypeError(f"model {type(self).__name__} must define solution(self, shared, index)")
 
 
 def attributes(model: Model) -> dict[str, Any]:
@@ -125,6 +158,12 @@ def split_columns(joined: Any, columns: Columns) -> list[Any]:
         joined[..., end - 1][()] if count is None else joined[..., end - count : end]
         for count, end in zip(columns, ends, strict=True)
     ]
+
+
+def as_row(fields: Vector, columns: Columns) -> Any:
+    """A row as formulas see it: a vector, or a tuple with an entry for each array."""
+    parts = split_columns(fields, columns)
+    return parts[0] if len(parts) == 1 else tuple(parts)
 
 
 def describe_columns(columns: Columns) -> str:

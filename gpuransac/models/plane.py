@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpuransac.formula import Number, Vector, cross, dot, leading_sign, tilt, triangle_height, unit
+from gpuransac.formula import Number, Vector, cross, dot, leading_sign, least_height, tilt, unit
 from gpuransac.models.base import Frame, Model
 
 
@@ -25,7 +25,7 @@ class Plane(Model):
         return [PlaneParams(normal, -dot(normal, a))]
 
     def clearance(self, a: Vector, b: Vector, c: Vector) -> Number:
-        return triangle_height(a, b, c)
+        return least_height([a, b, c])
 
     def residual(self, plane: PlaneParams, point: Vector) -> Number:
         return dot(plane.normal, point, start=plane.offset)

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 
 from gpuransac.backends import Array, on_host
 from gpuransac.formula import tangents
-from gpuransac.models import HomographyParams, LineParams, PlaneParams
+from gpuransac.models import LineParams, PlaneParams, TransformParams
 from gpuransac.plot.style import BASELINE, INLIER, MODEL, OUTLIER, new_axes
 from gpuransac.ransac import Fit
 from gpuransac.ransac.problems import one_problem
@@ -61,7 +61,7 @@ def fit(fit: Fit, data: Any, ax: Any = None, labels: Sequence[str] = "xyz") -> A
         _segment(ax, fit.params, supporters)
     elif isinstance(fit.params, PlaneParams) and len(supporters):
         _patch(ax, fit.params, supporters)
-    elif isinstance(fit.params, HomographyParams):
+    elif isinstance(fit.params, TransformParams):
         strokes = supporters[:_MOST_MATCHES].reshape(-1, 2, 2)
         ax.add_collection(
             LineCollection(list(strokes), colors=MODEL, linewidths=0.4, label="to x2")

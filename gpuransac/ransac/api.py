@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 
 from gpuransac import backends
-from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
+from gpuransac.arguments import checked_count
 from gpuransac.backends import Array
 from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.layout import Layout
+from gpuransac.models.options import check_problem_count
 from gpuransac.ransac.batching import batches
 from gpuransac.ransac.engine import fit_batch
 from gpuransac.ransac.measuring import like_input, steps_for
 from gpuransac.ransac.options import Options, checked_thresholds
 from gpuransac.ransac.outcome import Outcome
-from gpuransac.ransac.packing import Batch
 from gpuransac.ransac.problems import Problems, Stacked, many_problems, one_problem
 from gpuransac.ransac.progress import Progress
+from gpuransac.ransac.quality import qualities
 from gpuransac.ransac.results import Call, Fit, Fits
+from gpuransac.ransac.rows import Batch
+from gpuransac.ransac.steps import Steps
 
 
 def fit(
@@ -32,11 +35,12 @@ def fit(
     max_iterations: int = 100_000,
     min_inliers: int | float | None = None,
     sample_size: int | float | None = None,
+    quality: Any = None,
     seed: int | None = 0,
     backend: str | None = None,
     history: bool = False,
     progress: bool = False,
-    memory_budget: int = DEFAULT_MEMORY_BUDGET,
+    memory_budget: int | None = None,
 ) -> Fit:
     """Fit a model to data that is full of outliers.
 
@@ -50,11 +54,13 @@ def fit(
         max_iterations: The most samples to try. Degenerate ones are redrawn.
         min_inliers: A count, or a float share of the finite rows. Less is a failure.
         sample_size: A count, or a float share. One above the minimum is fitted by least squares.
+        quality: A score for each row, higher for a likelier inlier, which guides the sampling.
         seed: The same seed gives the same result. None draws a fresh one.
         backend: "auto", "cuda", "cpu", "cupy" or "numpy". ``GPURANSAC_BACKEND`` sets the default.
         history: Record each improvement of the best model in `Fit.history`.
         progress: Show a progress bar.
-        memory_budget: Roughly the most bytes to use for temporaries.
+        memory_budget: Roughly the most bytes to use for temporaries. By default 192 MiB, or on a
+            device a quarter of its memory, up to 4 GiB.
 
     >>> import gpuransac as gr
     >>> points = [(0, 1), (1, 3), (2, 5), (3, 7), (2, -9)]
@@ -77,11 +83,12 @@ def fit_many(
     max_iterations: int = 100_000,
     min_inliers: int | float | None = None,
     sample_size: int | float | None = None,
+    quality: Any = None,
     seed: int | None = 0,
     backend: str | None = None,
     history: bool = False,
     progress: bool = False,
-    memory_budget: int = DEFAULT_MEMORY_BUDGET,
+    memory_budget: int | None = None,
 ) -> Fits:
     """Fit a model to each of many problems at once. The keywords are those of `fit`.
 
@@ -89,7 +96,7 @@ def fit_many(
         model: What to fit.
         problems: A list with each problem's data, or that data stacked as (B, N, D) arrays and
             padded with NaN.
-        threshold: One for all problems, or one for each.
+        threshold: One for all problems, or one for each. So are `quality` and a model's cameras.
     """
     keywords = _keywords(locals())
     return Fits(*_fit_all(model, many_problems(problems), threshold, **keywords))
@@ -104,37 +111,45 @@ def _fit_all(
     problems: Problems,
     threshold: Any,
     *,
+    quality: Any,
     backend: str | None,
     progress: bool,
+    memory_budget: int | None,
     **keywords: Any,
 ) -> tuple[Call, list[tuple[Array, Outcome]]]:
-    model = _checked_copy(model)
-    options = Options.checked(getattr(model, "sample_size", None), **keywords)
-    thresholds = checked_thresholds(threshold, len(problems.counts))
-    is_minimal = options.sample_size == model.sample_size and isinstance(options.sample_size, int)
-    if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
-        raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
+    model, count = _checked_copy(model), len(problems.counts)
+    check_problem_count(model, count)
+    thresholds = checked_thresholds(threshold, count)
+    scores = None if quality is None else qualities(quality, problems)
 
-    with problems.device or nullcontext(), Progress(len(thresholds), shown=progress) as bar:
+    with problems.device or nullcontext(), Progress(count, shown=progress) as bar:
         rows = int(np.add.reduce(problems.counts))
         chosen = backends.choose(backend, rows=rows, on_device=problems.device is not None)
+        minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
         # Data without rows may have no columns either, and then there is nothing to trace.
         columns = problems.columns or getattr(model, "columns", None)
         steps = steps_for(model, columns, chosen) if columns else None
-        runner = steps.backend if steps else chosen
-        if len(thresholds) > 1:
+        runner, minimal = (steps.backend, steps.sample_size) if steps else (chosen, minimal)
+        budget = runner.memory_budget if memory_budget is None else memory_budget
+        options = Options.checked(minimal, memory_budget=budget, **keywords)
+        is_minimal = options.sample_size == minimal and isinstance(options.sample_size, int)
+        if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
+            raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
+        if count > 1:
             options = options._replace(memory_budget=options.memory_budget // runner.workers)
 
         def run(members: Array) -> tuple[Array, Outcome]:
-            counts = problems.counts[members]
-            if steps is None or not np.count_nonzero(counts):
-                outcome = Outcome.without_rows(len(members), model.sample_size)
+            if steps is None or not np.count_nonzero(problems.counts[members]):
+                outcome = Outcome.without_rows(len(members), minimal)
             else:
-                raw = problems.stack(members, runner.xp)
-                batch = Batch(raw, runner.lanes(counts), counts, thresholds[members])
-                outcome = fit_batch(steps, batch, options, bar.after_round)
+                batch = _batch(steps, problems, thresholds, members)
+                own = scores and scores.stack(members, runner.xp).transpose(0, 2, 1)
+                outcome = fit_batch(steps, batch, own, options, bar.after_round)
             outcome.residuals = like_input(outcome.residuals, problems)
-            outcome.inliers = like_input(outcome.inliers, problems)
+            if runner.on_host or problems.device:
+                outcome.inliers = like_input(outcome.inliers, problems)
+            else:  # quicker than waiting for the device again
+                outcome.inliers = outcome.residuals <= thresholds[members, None]
             bar.after_batch(len(members))
             return members, outcome
 
@@ -143,6 +158,15 @@ def _fit_all(
     layout = steps.layout if steps else Layout(None, ((0,),))
     forms = isinstance(problems, Stacked), options.history
     return Call(model, chosen.name, columns, layout, thresholds, problems.counts, *forms), outcomes
+
+
+def _batch(steps: Steps, problems: Problems, thresholds: Array, members: Array) -> Batch:
+    counts, options = problems.counts[members], steps.options
+    constants = np.empty((len(members), 1 + options.shape[1]))
+    constants[:, 0] = thresholds[members]
+    constants[:, 1:] = options if len(options) == 1 else options[members]
+    raw = problems.stack(members, steps.backend.xp)
+    return Batch(raw, steps.backend.lanes(counts), counts, constants)
 
 
 def _checked_copy(model: Any) -> AnyModel:

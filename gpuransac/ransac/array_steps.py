@@ -15,7 +15,6 @@ from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Solved, Steps
 
 
 class ArraySteps(Steps):
-    is_framed = False
     candidates = 2  # each costs several calls of the model's functions
 
     def __init__(self, backend: Backend, model: ArrayModel, columns: Columns) -> None:
@@ -23,7 +22,6 @@ class ArraySteps(Steps):
         self.backend = backends.plain(backend)
         self.columns = columns
         self.sample_size = model.sample_size
-        self.options = []
         self._model = model
         self._xp = backend.xp
         self._solutions, self._size = 1, 0  # until `fit` has been called
@@ -34,10 +32,9 @@ class ArraySteps(Steps):
     def layout(self) -> Layout:
         return self._model.layout or Layout(None, ((self._size,),))
 
-    @property
-    def bytes_a_sample(self) -> int:
+    def bytes_a_sample(self, size: int) -> int:
         width = total_columns(self.columns)
-        return 32 * (self._solutions * max(self._size, width) + self.sample_size * width)
+        return 32 * (self._solutions * max(self._size, width) + size * width)
 
     def solve(self, samples: Array, lanes: Lanes, rows: Rows) -> Solved:
         xp, fitted = self._xp, []
@@ -75,7 +72,7 @@ class ArraySteps(Steps):
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         return models
 
-    def distances(self, params: Array, table: Array, lanes: Lanes) -> Array:
+    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Array:
         xp = self._xp
         distances = xp.full((len(params), 1, lanes.width), np.nan)
         for problem, count in enumerate(lanes.counts.tolist()):

@@ -1,15 +1,18 @@
-"""Dividing a call's problems into batches that fit the memory budget."""
+"""Dividing a call's problems into batches, and a round's into groups, within a memory budget."""
 
 import numpy as np
 
 from gpuransac.backends import Array, Backend
 from gpuransac.ransac.problems import Listed, Problems
+from gpuransac.ransac.rows import EVERYONE, Members
 
 _BYTES_A_NUMBER = 28  # the stacked copy, the copy without NaN rows, the pool and a subset of it
 _ROWS_A_PROBLEM = 128  # a problem's own state, as the rows that would take as much
 _CACHED_ROWS = 1 << 17  # on the host, larger batches only fall out of the cache
 _LEAST_ROWS_A_THREAD = 1 << 14  # a batch costs about this much in Python alone
 _FREE_PADDING = 1 << 17
+_FREE_LANES = 1 << 14  # on the host, padding up to this costs less than another group
+_CACHED_LANES = 1 << 17
 
 
 def batches(problems: Problems, backend: Backend, memory_budget: int) -> list[Array]:
@@ -39,4 +42,21 @@ def batches(problems: Problems, backend: Backend, memory_budget: int) -> list[Ar
             count = len(fits) if fits.all() else fits.argmin()
             found.append(waiting[:count])
             waiting = waiting[count:]
+    return found
+
+
+def groups(draws: Array, most_lanes: int, backend: Backend) -> list[Members]:
+    """The problems that have samples to draw. On the host, those with about as many go together."""
+    if len(draws) == 1:
+        return [EVERYONE] if draws[0] else []
+    most_lanes = min(most_lanes, _CACHED_LANES) if backend.on_host else most_lanes
+    waiting, found = np.argsort(-draws, kind="stable")[: np.count_nonzero(draws)], []
+    while len(waiting):
+        width = int(draws[waiting[0]])
+        count = min(max(most_lanes // width, 1), len(waiting))
+        if backend.on_host:
+            padding = np.cumsum(width - draws[waiting[:count]])
+            count = int(np.searchsorted(padding, _FREE_LANES, side="right"))
+        found.append(EVERYONE if count == len(draws) else waiting[:count])
+        waiting = waiting[count:]
     return found

@@ -10,8 +10,8 @@ from gpuransac.formula.program import Table
 from gpuransac.ransac.history import Improvement, ending_with
 from gpuransac.ransac.options import Options, rows_for
 from gpuransac.ransac.outcome import OK, TOO_FEW_INLIERS, Outcome
-from gpuransac.ransac.packing import Batch, finite_rows, pools
-from gpuransac.ransac.rows import members_where, within
+from gpuransac.ransac.packing import pools, usable_rows
+from gpuransac.ransac.rows import Batch, members_where, within
 from gpuransac.ransac.search import Search
 from gpuransac.ransac.steps import Steps
 from gpuransac.ransac.stopping import Tally
@@ -21,10 +21,14 @@ _INLIERS_IN_A_POOL = 64  # at least, on average, of any structure that the searc
 
 
 def fit_batch(
-    steps: Steps, batch: Batch, options: Options, after_round: Callable[[Tally], None]
+    steps: Steps,
+    batch: Batch,
+    quality: Array,
+    options: Options,
+    after_round: Callable[[Tally], None],
 ) -> Outcome:
     backend = steps.backend
-    finite = finite_rows(backend, batch)
+    finite = usable_rows(backend, batch, quality)
     sample_sizes = rows_for(options.sample_size, finite.counts, steps.sample_size)
     min_inliers = rows_for(options.min_inliers, finite.counts, 1)
     outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
@@ -36,7 +40,7 @@ def fit_batch(
         group = finite.select(backend, alike)
         pool_size = _pool_size(options, size) if size == steps.sample_size else group.lanes.width
         for members, pool, whole in pools(steps, group, pool_size, options.seed):
-            search = Search(steps, options, size, pool, whole)
+            search = Search(steps, options, size, pool, whole, is_ranked=quality is not None)
             params = search.run(after_round)
             positions = within(alike, members)
             outcome.record(positions, search.tally)
@@ -71,8 +75,9 @@ def _measure(steps: Steps, batch: Batch, outcome: Outcome) -> None:
         outcome.residuals = xp.full(batch.raw.shape[:2], np.nan)
         outcome.inliers = xp.zeros(batch.raw.shape[:2], bool)
         return
-    residuals = steps.distances(xp.asarray(outcome.params), batch.table, batch.lanes)
-    inliers = residuals <= xp.asarray(batch.thresholds)[:, None, None]
+    constants = xp.asarray(batch.constants)
+    residuals = steps.distances(xp.asarray(outcome.params), batch.table, batch.lanes, constants)
+    inliers = residuals <= constants[:, :1, None]
     counts = backend.reduce(_is_set, backend.full_lanes(len(inliers), 1), batch.lanes, inliers)
     facts["support"] = backend.to_host(counts)[:, 0, 0] * has_model
     facts["status"][has_model & (facts["support"] < facts["min_inliers"])] = TOO_FEW_INLIERS

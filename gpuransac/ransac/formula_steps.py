@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
-from gpuransac.formula import Number, Vector, all_finite, dot, largest, norm, some, where
+from gpuransac.formula import Number, Vector, all_finite, dot, norm, where
 from gpuransac.formula.program import Table
-from gpuransac.models.base import Columns, Model, flatten
+from gpuransac.models.base import Columns, Model, total_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.recipe import Recipe
-from gpuransac.ransac.refining import Refiner, least_squares, truncated
+from gpuransac.ransac.refining import Refiner, truncated
 from gpuransac.ransac.rows import Rows, Setting, normalised
-from gpuransac.ransac.steps import PARAMS, Solved, Steps
+from gpuransac.ransac.solving import Solver
+from gpuransac.ransac.steps import Hypotheses, Solved, Steps
+from gpuransac.ransac.weighing import Weigher
 
-_LARGE_SAMPLE_PASSES = 20
 _RECIPES_KEPT = 64
 
 
@@ -24,43 +25,33 @@ class Formulas:
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.robust = Refiner(recipe, truncated)
-        self.plain = Refiner(recipe, least_squares)
+        self.solver = Solver(recipe)
+        self.refiner = Refiner(recipe, truncated)
+        self.weigher = Weigher(recipe)
 
-    def solve(self, lane: Number, samples: Table, table: Table, numbers: Vector) -> Any:
-        setting = Setting.read(numbers)
-        model = self.recipe.bind(setting.options)
-        fields = [table[index] for index in samples[lane]]
-        sample = [self.recipe.row(row) for row in fields]
-        solutions = model.solve(*sample)
+    def score(self, lane: Number, row: Number, models: Table, *rows: Any) -> Number:
+        return truncated(self._squared(models[lane], row, *rows)).score
 
-        clearance, is_clear = model.clearance(*sample), True
-        if clearance is not np.inf:
-            magnitude = largest(abs(np.concatenate(fields)))
-            is_clear = clearance > setting.relative_blur * magnitude + setting.absolute_blur
-        models = np.array([flatten(solution) for solution in solutions])
-        exists = [all_finite(params) & is_clear for params in models]
-        passes = [
-            model.accepts(params, *sample) & model.allows(params)
-            for params in map(self.recipe.layout.unflatten, models)
-        ]
-        return models.T, some(exists), [a & b for a, b in zip(exists, passes, strict=True)]
-
-    def score(
-        self, lane: Number, row: Number, models: Table, table: Table, numbers: Vector, frame: Any
-    ) -> Number:
-        setting = Setting.read(numbers)
-        model = self.recipe.bind(setting.options)
-        residual = self.recipe.residual(model, models[lane], normalised(table[row], frame))
-        return truncated(dot(residual, residual) * setting.sharpness)[0]
+    def sides(self, lane: Number, params: Vector, *rows: Any) -> tuple[Number, Number]:
+        is_inlier = truncated(self._squared(params, lane, *rows)).counts
+        return is_inlier, ~is_inlier
 
     def restore(self, lane: Number, models: Table, numbers: Vector, frame: Vector) -> Vector:
         model = self.recipe.bind(Setting.read(numbers).options)
-        return self.recipe.restore(model, models[lane], *np.split(frame, 2))
+        return self.recipe.restore(model, models[lane], frame)
 
-    def distance(self, lane: Number, params: Vector, table: Table, options: Vector) -> Number:
-        residual = self.recipe.residual(self.recipe.bind(options), params, table[lane])
+    def distance(self, lane: Number, params: Vector, table: Table, constants: Vector) -> Any:
+        residual = self.recipe.residual(self.recipe.bind(constants[1:]), params, table[lane])
         return where(all_finite(table[lane]), norm(residual), np.nan)
+
+    def _squared(
+        self, params: Vector, row: Number, table: Table, numbers: Vector, frame: Any
+    ) -> Number:
+        """``(distance / threshold)**2``."""
+        setting = Setting.read(numbers)
+        model = self.recipe.bind(setting.options)
+        residual = self.recipe.residual(model, params, normalised(table[row], frame))
+        return dot(residual, residual) * setting.sharpness
 
 
 _known: dict[Hashable, Formulas] = {}
@@ -79,69 +70,55 @@ def _formulas_for(recipe: Recipe) -> Formulas:
 
 
 class FormulaSteps(Steps):
-    candidates = 8
+    candidates = 4
 
     def __init__(self, backend: Backend, model: Model, columns: Columns) -> None:
         recipe = Recipe(model, columns)
+        self._formulas = formulas = _formulas_for(recipe)
+        self._polisher = formulas.weigher if model.fits_matches else formulas.refiner
         self.backend = backend
         self.columns = columns
         self.sample_size = model.sample_size
-        self.is_framed = recipe.is_framed
-        self.options = recipe.options
-        self._formulas = _formulas_for(recipe)
+        self.rows_that_decide = model.rows_that_decide
+        self.framed = formulas.recipe if recipe.is_framed else None
+        self.options = recipe.options.numbers
 
     @property
     def layout(self) -> Layout:
         return self._formulas.recipe.layout
 
-    @property
-    def bytes_a_sample(self) -> int:
-        return self._formulas.recipe.solutions * (24 * self.layout.size + 32)
+    def bytes_a_sample(self, size: int) -> int:
+        _, layout, solutions, shared = self._formulas.recipe.survey
+        own_rows = 16 * size * (1 + total_columns(self.columns)) if size > self.sample_size else 0
+        common = 8 * (size + (shared.size if shared else 0))
+        return common + solutions * (16 * layout.size + 32 + own_rows)
 
     def solve(self, samples: Array, lanes: Lanes, rows: Rows) -> Solved:
-        minimal = samples[:, : self.sample_size]
-        solved = Solved(
-            *self.backend.map(self._formulas.solve, lanes, minimal, rows.table, rows.setting)
-        )
-        models = solved.models.reshape(len(samples), self.layout.size, -1, lanes.width)
-        if samples.shape[1] > self.sample_size:
-            models = self._fit_whole_samples(models, samples, rows)
-        return solved._replace(models=models.reshape(*models.shape[:2], -1))
+        return self._formulas.solver.run(self.backend, samples, lanes, rows)
+
+    def collect(self, solved: Solved, chosen: Hypotheses, samples: Array, rows: Rows) -> Hypotheses:
+        return self._formulas.solver.collect(self.backend, solved, chosen, samples, rows)
 
     def score(self, models: Array, lanes: Lanes, rows: Rows, only: Array = None) -> Array:
         arrays = models, rows.table, rows.setting, rows.frame
         return self.backend.reduce(self._formulas.score, lanes, rows.lanes, *arrays, only=only)
 
+    def sides(self, params: Array, rows: Rows) -> Any:
+        arrays = params, rows.table, rows.setting, rows.frame
+        return self.backend.map(self._formulas.sides, rows.lanes, *arrays)
+
     def refine(
         self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None
     ) -> Array:
-        return self._formulas.robust.run(self.backend, models, lanes, rows, passes, only)
+        return self._formulas.refiner.run(self.backend, models, lanes, rows, passes, only)
+
+    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
+        return self._polisher.run(self.backend, models, lanes, rows, passes)
 
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         if rows.frame is None:
             return models
         return self.backend.map(self._formulas.restore, lanes, models, rows.setting, rows.frame)
 
-    def distances(self, params: Array, table: Array, lanes: Lanes) -> Array:
-        options = self.backend.xp.asarray([self.options], dtype=np.float64)
-        return self.backend.map(self._formulas.distance, lanes, params, table, options)
-
-    def _fit_whole_samples(self, models: Array, samples: Array, rows: Rows) -> Array:
-        """Least squares on each sample's rows, with every sample as a small problem of its own."""
-        backend, xp = self.backend, self.backend.xp
-        (problems, size, width), solutions = samples.shape, models.shape[2]
-        count = problems * width
-        indices = samples.transpose(0, 2, 1).reshape(problems, 1, -1)
-        table = backend.take(rows.table, indices.copy(), backend.full_lanes(problems, width * size))
-        table = table.reshape(problems, -1, width, size).transpose(0, 2, 1, 3)
-        own_rows = Rows(
-            xp.ascontiguousarray(table).reshape(count, -1, size),
-            backend.full_lanes(count, size),
-            np.full(count, size),
-            rows.setting.repeat(width, axis=0),
-        )
-        starts = xp.ascontiguousarray(models.transpose(0, 3, 1, 2)).reshape(count, -1, solutions)
-        lanes = backend.full_lanes(count, solutions)
-        fitted = self._formulas.plain.run(backend, starts, lanes, own_rows, _LARGE_SAMPLE_PASSES)
-        fitted = fitted[:, PARAMS].reshape(problems, width, -1, solutions)
-        return xp.ascontiguousarray(fitted.transpose(0, 2, 3, 1))
+    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Array:
+        return self.backend.map(self._formulas.distance, lanes, params, table, constants)

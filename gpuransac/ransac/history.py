@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, Lanes
+from gpuransac.backends import Array
 from gpuransac.ransac.rows import Members, Rows
-from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
+from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Hypotheses, Steps
 
 
 class Improvement(NamedTuple):
@@ -32,20 +32,19 @@ class History:
         self,
         members: Members,
         done: Array,
-        iteration: Array,
-        origins: Array,
-        models: Array,
+        determined: Array,
+        hypotheses: Hypotheses,
         scores: Array,
-        lanes: Lanes,
     ) -> None:
-        """`origins` are the models' lanes when solved, and `iteration` numbers those samples."""
+        models, origins, lanes = hypotheses
+        iteration = determined.cumsum(axis=2)
         arrays = map(
             self._steps.backend.to_host, (iteration, origins, models, scores, lanes.counts)
         )
         for problem, before, numbers, origin, own, score, count in zip(
             np.arange(len(self._records))[members], done, *arrays, strict=True
         ):
-            when = before + numbers[0, origin[0, :count] % numbers.shape[1]]
+            when = before + numbers[0, origin[0, :count].astype(int) % numbers.shape[1]]
             order = np.argsort(when, kind="stable")
             leads = score[0, order] >= np.maximum.accumulate(score[0, order])
             for lane in order[leads & (score[0, order] > self._records[problem])]:

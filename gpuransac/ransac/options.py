@@ -25,7 +25,7 @@ class Options(NamedTuple):
     @classmethod
     def checked(
         cls,
-        minimal_sample: Any,
+        minimal: int,
         *,
         confidence: Any,
         min_iterations: Any,
@@ -36,7 +36,6 @@ class Options(NamedTuple):
         history: bool,
         memory_budget: Any,
     ) -> "Options":
-        minimal = checked_count("the model's sample_size", minimal_sample, least=1)
         if not 0 < checked_number("confidence", confidence) <= 1:
             raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
         max_iterations = checked_count("max_iterations", max_iterations, least=1)

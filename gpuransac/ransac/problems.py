@@ -112,7 +112,7 @@ def many_problems(problems: Any) -> Problems:
 def _parts(data: Any, name: str, leading: int) -> list[Array]:
     """A problem's arrays, or with one `leading` axis those of stacked problems."""
     parts = [
-        _numbers(part, name) for part in (data if isinstance(data, tuple) and data else [data])
+        as_numbers(part, name) for part in (data if isinstance(data, tuple) and data else [data])
     ]
     for at, part in enumerate(parts):
         if part.ndim == leading + 3 and part.shape[-2] == 1:
@@ -132,7 +132,7 @@ def _parts(data: Any, name: str, leading: int) -> list[Array]:
     return parts
 
 
-def _numbers(data: Any, name: str) -> Array:
+def as_numbers(data: Any, name: str) -> Array:
     try:
         array = data if type(data) is np.ndarray else _as_array(data)
         if array.dtype == object:

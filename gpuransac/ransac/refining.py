@@ -5,7 +5,7 @@ other keeps the trial if it is no worse than the best so far, and proposes the n
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,21 +17,31 @@ from gpuransac.models.recipe import Recipe
 from gpuransac.ransac.rows import Rows, Setting, normalised
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE
 
-Loss = Callable[[Number], tuple[Number, Number]]
-"""From ``(distance / threshold)**2``: what a row adds to the score, and whether it counts."""
-
 _DAMPING_AFTER_FAILURE = 1e-3
 _DAMPING_FACTOR = 20
 
 
-def truncated(squared: Number) -> tuple[Number, Number]:
-    """The loss of MSAC (Torr and Zisserman, 2000), turned so that higher is better."""
-    return np.fmax(1 - squared, 0.0), squared <= 1
+class Term(NamedTuple):
+    """What a loss makes of one row."""
+
+    score: Number
+    """Higher is better."""
+    counts: Number
+    weight: Number = 1
 
 
-def least_squares(squared: Number) -> tuple[Number, Number]:
+Loss = Callable[[Number], Term]
+"""Takes ``(distance / threshold)**2``."""
+
+
+def truncated(squared: Number) -> Term:
+    """The loss of MSAC (Torr and Zisserman, 2000)."""
+    return Term(np.fmax(1 - squared, 0.0), squared <= 1)
+
+
+def least_squares(squared: Number) -> Term:
     counts = squared < np.inf
-    return where(counts, -squared, 0.0), counts
+    return Term(where(counts, -squared, 0.0), counts)
 
 
 class Refiner:
@@ -59,7 +69,7 @@ class Refiner:
                 state = backend.xp.zeros((len(trial), fields, lanes.width), sums.dtype)
             state, trial, busy = backend.map(self.advance, lanes, state, trial, sums, rows.setting)
             # Asking a device means waiting for it, so it is asked ever more rarely.
-            may_ask = done < passes and (backend.on_host or done in (4, 8, 16))
+            may_ask = done < passes and (backend.on_host or done in (6, 14))
             if may_ask and not backend.xp.count_nonzero(busy):
                 break
         return state[:, : PARAMS.start + trial.shape[1]]
@@ -74,11 +84,12 @@ class Refiner:
             lambda step: recipe.residual(model, recipe.update(model, models[lane], step), fields),
             recipe.dof,
         )
-        score, counts = self._loss(dot(residual, residual) * setting.sharpness)
+        score, counts, weight = self._loss(dot(residual, residual) * setting.sharpness)
         # Selecting, rather than multiplying by a weight, keeps an outlier's NaN out of the sums.
         residual, jacobian = where(counts, residual, 0.0), where(counts, jacobian, 0.0).T
-        products = [dot(jacobian[i], jacobian[j]) for i, j in _upper_triangle(recipe.dof)]
-        return [score, counts, *[dot(column, residual) for column in jacobian], *products]
+        weighted = jacobian * weight
+        products = [dot(weighted[i], jacobian[j]) for i, j in _upper_triangle(recipe.dof)]
+        return [score, counts, *[dot(column, residual) for column in weighted], *products]
 
     def advance(
         self, lane: Number, states: Table, trials: Table, sums: Table, numbers: Vector

@@ -10,6 +10,7 @@ import numpy as np
 from gpuransac.backends import Array, module_of
 from gpuransac.models import AnyModel
 from gpuransac.models.layout import Layout, as_dict
+from gpuransac.models.options import for_problem
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.measuring import distances
 from gpuransac.ransac.outcome import FACTS, OK, REASONS, Outcome, explain
@@ -60,7 +61,7 @@ class Fit:
         ok, rows = facts["status"] == OK, call.rows.item(problem)
         threshold = call.thresholds.item(problem)
         return cls(
-            model=call.model,
+            model=for_problem(call.model, problem),
             ok=ok,
             reason=REASONS[facts["status"]],
             message=explain(threshold=threshold, **facts),

@@ -12,7 +12,7 @@ Members = Any
 """Some of a batch's problems: an array of positions, or `EVERYONE`, which copies nothing."""
 EVERYONE = slice(None)
 
-_GOLDEN = (np.sqrt(5) - 1) / 2
+GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class Setting(NamedTuple):
@@ -29,6 +29,9 @@ class Setting(NamedTuple):
     """With `relative_blur`, how far rounding may have moved a sample's rows."""
     reach: Number
     """The largest coordinate that is still precise against the threshold."""
+    first_nearness: Number
+    second_nearness: Number
+    """For matches: the squared distance within which points of each array count as one."""
     options: Vector
     """The model's own."""
 
@@ -41,6 +44,30 @@ class Setting(NamedTuple):
         return [*self[:-1], *self.options]
 
 
+class Batch(NamedTuple):
+    raw: Array
+    """(problems, rows, columns), on the backend's device."""
+    lanes: Lanes
+    counts: Array
+    constants: Array
+    """For each problem, on the host: its threshold, and then the model's options."""
+
+    @property
+    def thresholds(self) -> Array:
+        return self.constants[:, 0]
+
+    @property
+    def table(self) -> Array:
+        return self.raw.transpose(0, 2, 1)
+
+    def select(self, backend: Backend, members: Members) -> "Batch":
+        if members is EVERYONE:
+            return self
+        counts = self.counts[members]
+        raw = backend.xp.ascontiguousarray(self.raw[backend.xp.asarray(members), : counts.max()])
+        return Batch(raw, backend.lanes(counts), counts, self.constants[members])
+
+
 class Rows(NamedTuple):
     table: Array
     """(problems, columns, rows)."""
@@ -50,7 +77,7 @@ class Rows(NamedTuple):
     setting: Array
     """(problems, fields): the numbers of a `Setting`."""
     frame: Array = None
-    """(problems, 2 * columns): centres and scales, if the table has yet to be normalised."""
+    """(problems, 3 * columns): centres, scales and extents, if the table is not normalised."""
 
     def select(self, backend: Backend, members: Members) -> "Rows":
         """Some problems of rows that are normalised already."""
@@ -73,7 +100,7 @@ def within(outer: Members, inner: Members) -> Members:
 def normalised(fields: Vector, frame: Vector | None) -> Vector:
     if frame is None:
         return fields
-    center, scale = np.split(frame, 2)
+    center, scale, _ = np.split(frame, 3)
     return (fields - center) * (1 / scale)
 
 
@@ -83,4 +110,4 @@ def spread_row(lane: Number, table: Table, rows: Number, picks: Number, phase: N
     Its place in the stretch turns by the golden ratio, so that neither sorted rows nor rows that
     repeat a pattern can bias the picks. With as many picks as rows, each row stands for itself.
     """
-    return table[(lane + 0.999 * ((phase + lane * _GOLDEN) % 1)) * (rows / picks)]
+    return table[(lane + 0.999 * ((phase + lane * GOLDEN) % 1)) * (rows / picks)]

@@ -9,19 +9,25 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
-from gpuransac.formula import Number
+from gpuransac.formula import Number, Vector, some, where
 from gpuransac.formula.program import Table
-from gpuransac.ransac.rows import Rows
+from gpuransac.ransac.rows import GOLDEN, Rows
 
+_GUIDED_ONE_IN = 4
 _MOST_ROWS_IN_A_KERNEL = 12  # the kernel grows with the square of the sample
 
 
 class Sampler:
-    def __init__(self, backend: Backend, seed: np.random.SeedSequence, size: int) -> None:
+    def __init__(
+        self, backend: Backend, seed: np.random.SeedSequence, size: int, is_ranked: bool
+    ) -> None:
         self.size = size
+        self._is_guided = is_ranked and size <= _MOST_ROWS_IN_A_KERNEL
+        self.uniform_share = 1 - self._is_guided / _GUIDED_ONE_IN
+        """Of the draws, those that treat all rows alike."""
         self.phase: Array = None
         """A (1,) uniform for this round's subset of the rows, on the device."""
-        self._backend = backend
+        self._backend, self._seed = backend, seed
         self._stream = np.random.PCG64(seed)
         self._generator = np.random.Generator(self._stream)
         self._uniforms: Any = None
@@ -39,11 +45,20 @@ class Sampler:
             self._unused = (width - used) * self.size
             self._uniforms = self._backend.xp.asarray(uniforms).transpose(0, 2, 1)
 
+    def spare(self, samples: int) -> Array:
+        """Uniforms from a stretch of the stream that no number of rounds reaches."""
+        generator = np.random.Generator(np.random.PCG64(self._seed).jumped())
+        return self._backend.xp.asarray(generator.random((1, samples, self.size))).transpose(
+            0, 2, 1
+        )
+
     def draw(self, lanes: Lanes, rows: Rows) -> Array:
         """(problems, size, lanes) indices of rows."""
         if self.size <= _MOST_ROWS_IN_A_KERNEL:
             arrays = self._uniforms, rows.lanes.counts
-            return self._backend.map(_distinct_rows, lanes, *arrays, dtype=np.int32)
+            return self._backend.map(
+                _guided_rows if self._is_guided else _uniform_rows, lanes, *arrays, dtype=np.int32
+            )
         counts, which = np.unique(rows.counts, return_inverse=True)
         tables = [
             _large_samples(np.random.default_rng(self._uniforms), count, self.size, self._width)
@@ -53,18 +68,29 @@ class Sampler:
         return self._backend.xp.asarray(np.ascontiguousarray(samples))
 
 
-def _distinct_rows(lane: Number, uniforms: Table, rows: Number) -> list[Number]:
-    """Each row is drawn among those left, then moved past the ones already taken."""
+def _uniform_rows(lane: Number, uniforms: Table, rows: Number) -> list[Number]:
+    return distinct_rows(uniforms[lane], rows)
+
+
+def _guided_rows(lane: Number, uniforms: Table, rows: Number) -> list[Number]:
+    """Some samples come from the best rows alone, as in PROSAC (Chum and Matas, 2005).
+
+    Rather than grow that set on a schedule, each round tries all of its sizes, small ones most. The
+    other samples stay uniform, so that misleading scores cost little and the confidence holds.
+    """
+    best = np.floor(2 * len(uniforms[lane]) + rows * ((lane * GOLDEN) % 1) ** 3)
+    is_guided = lane % _GUIDED_ONE_IN == 1
+    return distinct_rows(uniforms[lane], where(is_guided, np.fmin(best, rows), rows))
+
+
+def distinct_rows(uniforms: Vector, rows: Number) -> list[Number]:
+    """Floyd's algorithm: each draw has one more row to choose from, and takes it on a repeat."""
     sample: list[Number] = []
-    rising: list[Number] = []
-    for uniform in uniforms[lane]:
-        index = np.floor(uniform * (rows - len(sample)))
-        for taken in rising:
-            index = index + (index >= taken)
-        sample.append(index)
-        for at, taken in enumerate(rising):
-            rising[at], index = np.fmin(taken, index), np.fmax(taken, index)
-        rising.append(index)
+    for still_to_draw, uniform in zip(reversed(range(len(uniforms))), uniforms, strict=True):
+        choices = rows - still_to_draw
+        index = np.floor(uniform * choices)
+        is_repeat = some([False, *[index == taken for taken in sample]])
+        sample.append(where(is_repeat, choices - 1, index))
     return sample
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.backends import Array, Lanes
-from gpuransac.formula import Number, Vector
+from gpuransac.formula import Number, largest, where
 from gpuransac.formula.program import Table
 from gpuransac.ransac.rows import Rows, spread_row
 from gpuransac.ransac.steps import Steps
@@ -55,7 +55,7 @@ class Leaders(NamedTuple):
     scores: Array
     """Every model's, on the pool."""
     top: Array
-    """(problems, 1): the best score so far, of this round or an earlier one."""
+    """(problems, 1, groups), all alike: the best score so far, of any round."""
     models: Array
     is_promising: Array
 
@@ -67,17 +67,18 @@ def leaders(steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Arra
     """
     backend, groups = steps.backend, steps.candidates
     scores = steps.score(models, Lanes(lanes.counts, lanes.width + -lanes.width % groups), pool)
-    top = backend.xp.maximum(scores.max(axis=2), backend.xp.asarray(to_beat, scores.dtype)[:, None])
-    ranks = scores.reshape(len(scores), -1, groups).argmax(axis=1, keepdims=True)
-    first_lanes = backend.xp.arange(groups)
-    filled = Lanes(backend.xp.minimum(lanes.counts, groups), groups)
-    chosen = backend.map(_leader, filled, ranks * groups + first_lanes, models, scores, top)
-    return Leaders(scores, top, *chosen)
+    ranks = scores.reshape(len(scores), -1, groups).argmax(axis=1)
+    arrays = ranks, models, scores, backend.xp.asarray(to_beat, scores.dtype)
+    return Leaders(scores, *backend.map(_leader, backend.full_lanes(len(scores), groups), *arrays))
 
 
-def _leader(group: Number, best: Table, models: Table, scores: Table, top: Vector) -> Any:
-    lane = best[group][0]
-    return models[lane], scores[lane][0] > _WORTH_REFINING * top[0]
+def _leader(group: Number, ranks: Any, models: Table, scores: Table, to_beat: Number) -> Any:
+    lanes = ranks * len(ranks) + np.arange(len(ranks))
+    top = largest([to_beat, *[scores[lane][0] for lane in lanes]])
+    own = sum((group == at) * lane for at, lane in enumerate(lanes))
+    score = scores[own][0]
+    # An empty group's lane may lie beyond the models.
+    return top, models[where(score > 0, own, 0)], score > _WORTH_REFINING * top
 
 
 def rivals(scores: Array) -> Array:

@@ -1,34 +1,70 @@
 """The RANSAC loop, over a batch of problems, in rounds that grow."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuransac.backends import Array, Lanes
+from gpuransac.formula import Number, where
+from gpuransac.formula.program import Table
+from gpuransac.ransac import challenge
+from gpuransac.ransac.batching import groups
 from gpuransac.ransac.history import History
 from gpuransac.ransac.options import Options
-from gpuransac.ransac.rows import Members, Rows, members_where
+from gpuransac.ransac.rows import Members, Rows
 from gpuransac.ransac.sampling import Sampler
-from gpuransac.ransac.scoring import leaders, preview, rivals
-from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
-from gpuransac.ransac.stopping import Tally
+from gpuransac.ransac.scoring import Leaders, leaders, preview, rivals
+from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Hypotheses, Steps
+from gpuransac.ransac.stopping import FIRST_ROUND, MOST_GROWTH, Tally
 
-_FIRST_ROUND = 128
-_GROWTH = 4
 _WIDEST_ROUND = 32_768
 _MOST_SAMPLED_ROWS = 1 << 20  # in one problem's round
-_SEARCH_PASSES = 4
+_SEARCH_PASSES = 3
 _POLISH_PASSES = 30
+
+
+class Report(NamedTuple):
+    """All that the host needs to know of a round, so that it comes over in one read."""
+
+    score: Any
+    inliers: Any
+    top: Any
+    samples: Any
+    models: Any
+
+
+def _within_cap(lane: Number, accepted: Table, usable: Table, count: Number, wanted: Number) -> Any:
+    """The solutions of the first `wanted` samples that are not degenerate."""
+    last = usable[np.fmax(np.fmin(wanted, count) - 1, 0)][0]
+    return [is_accepted & (lane <= last) for is_accepted in accepted[lane]]
+
+
+def _crown(
+    lane: Number, reigning: Table, refined: Table, top: Table, samples: Any, models: Any
+) -> Any:
+    best = where(refined[lane][SCORE] > reigning[lane][SCORE], refined[lane], reigning[lane])
+    counts = (0, 0) if samples is None else (samples, models)
+    return best, list(Report(best[SCORE], best[INLIERS], top[lane][0], *counts))
 
 
 class Search:
     """Searches problems of one precision and sample size."""
 
-    def __init__(self, steps: Steps, options: Options, sample_size: int, pool: Rows, whole: Rows):
-        self.tally = Tally(options, sample_size, pool.counts, whole.counts)
+    def __init__(
+        self,
+        steps: Steps,
+        options: Options,
+        sample_size: int,
+        pool: Rows,
+        whole: Rows,
+        is_ranked: bool,
+    ) -> None:
+        self._sampler = Sampler(steps.backend, options.seed, sample_size, is_ranked)
+        share = self._sampler.uniform_share
+        self.tally = Tally(options, sample_size, pool.counts, whole.counts, share)
         self.history = History(steps, len(pool.counts)) if options.history else None
         self._steps, self._backend, self._options = steps, steps.backend, options
-        self._sampler = Sampler(steps.backend, options.seed, sample_size)
         self._pool, self._whole = pool, whole
         self._champions: Array = None
         """The best refined model yet in each of the lanes of `scoring.leaders`."""
@@ -39,76 +75,97 @@ class Search:
         """Each problem's best model, as (problems, parameters); None if none has any."""
         tally = self.tally
         widest = min(_WIDEST_ROUND, max(_MOST_SAMPLED_ROWS // self._sampler.size, 1))
-        width = min(_FIRST_ROUND, widest)
+        width = min(FIRST_ROUND, widest)
         while tally.is_searching:
             wanted, draws = tally.plan(width)
-            most = int(draws[draws.argmax()])
-            self._sampler.start_round(width, most)
-            for members in self._groups(draws, most):
+            self._sampler.start_round(width, int(draws[draws.argmax()]))
+            for members in self._groups(draws):
                 self._play(members, wanted[members], draws[members])
             tally.end_round()
             after_round(tally)
-            width = min(width * _GROWTH, widest)
-        return None if self._champions is None else self._polish()
+            width = min(width * MOST_GROWTH, widest)
+        if self._champions is None:
+            return None
+        if self._steps.rows_that_decide and self._sampler.size == self._steps.sample_size:
+            self._challenge()
+        return self._polish()
 
-    def _groups(self, draws: Array, most: int) -> list[Members]:
+    def _groups(self, draws: Array) -> list[Members]:
         """The problems still searching, as many at a time as half of the memory budget holds."""
-        columns = self._pool.table.shape[1]
-        each = most * (self._steps.bytes_a_sample + 8 * self._sampler.size * (1 + 2 * columns))
-        at_once = max(self._options.memory_budget // (2 * each), 1)
-        if len(draws) <= at_once:
-            return [members_where(draws)]
-        members = np.flatnonzero(draws)
-        return [members[start : start + at_once] for start in range(0, len(members), at_once)]
+        each = self._steps.bytes_a_sample(self._sampler.size)
+        return groups(draws, self._options.memory_budget // (2 * each), self._backend)
 
     def _play(self, members: Members, wanted: Array, draws: Array) -> None:
         """One round: sample, solve, score, and refine the best."""
         steps, backend, xp, tally = self._steps, self._backend, self._backend.xp, self.tally
         pool, lanes = self._pool.select(backend, members), backend.lanes(draws)
-        solved = steps.solve(self._sampler.draw(lanes, pool), lanes, pool)
+        samples = self._sampler.draw(lanes, pool)
+        solved = steps.solve(samples, lanes, pool)
         if not solved.models.shape[1]:  # an ArrayModel that has yet to see a usable sample
             tally.add(members, draws, 0, 0)
             return
 
-        iteration = solved.determined.cumsum(axis=2, dtype=np.int32)
-        counted = solved.accepted & (iteration <= xp.asarray(wanted)[:, None, None])
-        origins, alive = backend.compact(counted.reshape(len(draws), 1, -1))
-        models, model_counts = backend.take(solved.models, origins, alive), alive.counts
+        usable, drawn = backend.compact(solved.determined)
+        arrays = solved.accepted, usable, drawn.counts, xp.asarray(wanted)
+        counted = backend.map(_within_cap, lanes, *arrays)
+        chosen = Hypotheses(None, *backend.compact(counted.reshape(len(draws), 1, -1)))
+        alive = solutions = steps.collect(solved, chosen, samples, pool)
         to_beat = tally.best_unrefined[members]
-        if passed := preview(steps, models, alive, pool, to_beat, self._sampler.phase):
-            survivors, alive = passed
-            models = backend.take(models, survivors, alive)
-            if self.history:
-                origins = backend.take(origins, survivors, alive).astype(np.int32)
+        if passed := preview(steps, alive.models, alive.lanes, pool, to_beat, self._sampler.phase):
+            alive = alive.subset(backend, *passed)
+        best = leaders(steps, alive.models, alive.lanes, pool, to_beat)
 
-        scores, top, candidates, is_promising = leaders(steps, models, alive, pool, to_beat)
-        every_lane = backend.full_lanes(len(draws), steps.candidates)
-        refined = steps.refine(candidates, every_lane, pool, _SEARCH_PASSES, only=is_promising)
-        champions = self._crown(members, refined)
-
-        # All that the host needs comes over in one read.
-        facts = iteration[:, 0, -1:], model_counts[:, None], top
-        sums = champions[:, SCORE], champions[:, INLIERS]
-        report = backend.to_host(xp.concatenate([*facts, *sums], axis=1))
-        samples = np.minimum(report[:, 0], wanted)
+        facts = drawn.counts, solutions.lanes.counts
+        champions, report = self._promote(members, best, pool, *facts)
+        counted = np.minimum(report.samples, wanted)
         if self.history:
             done = tally.samples[members]
-            self.history.note_round(members, done, iteration, origins, models, scores, alive)
-            self.history.note_refined(members, done + samples, champions)
-        tally.add(members, draws, samples, report[:, 1])
-        tally.best_unrefined[members] = report[:, 2]
-        self._scores[members] = ranking = report[:, 3 : 3 + steps.candidates]
-        inliers = report[:, 3 + steps.candidates :]
-        tally.inliers[members] = inliers[np.arange(len(draws)), ranking.argmax(axis=1)]
+            self.history.note_round(members, done, solved.determined, alive, best.scores)
+            self.history.note_refined(members, done + counted, champions)
+        tally.add(members, draws, counted, report.models)
+        tally.best_unrefined[members] = report.top
 
-    def _crown(self, members: Members, refined: Array) -> Array:
-        xp = self._backend.xp
+    def _challenge(self) -> None:
+        steps, backend, tally = self._steps, self._backend, self.tally
+        draws = challenge.draws(
+            steps, tally.inliers, self._pool.counts, self._options.max_iterations
+        )
+        for members in self._groups(draws):
+            pool, scores = self._pool.select(backend, members), self._scores[members]
+            ranks = backend.xp.asarray(scores.argmax(axis=1)[:, None, None])
+            one_lane = backend.full_lanes(len(scores), 1)
+            champion = backend.take(self._champions[members][:, PARAMS], ranks, one_lane)
+            settings = self._sampler, draws[members], ~tally.converged[members]
+            if best := challenge.challengers(
+                steps, champion[:, :, 0], scores.max(axis=1), pool, *settings
+            ):
+                self._promote(members, best, pool)
+
+    def _promote(
+        self,
+        members: Members,
+        best: Leaders,
+        pool: Rows,
+        samples: Array = None,
+        models: Array = None,
+    ) -> tuple[Array, Report]:
+        """Refine the leaders, and keep those that beat their lane's champion."""
+        steps, backend = self._steps, self._backend
+        lanes = backend.full_lanes(len(pool.counts), steps.candidates)
+        refined = steps.refine(best.models, lanes, pool, _SEARCH_PASSES, best.is_promising)
         if self._champions is None:
-            self._champions = xp.zeros((len(self._scores), *refined.shape[1:]), refined.dtype)
-        reigning = self._champions[members]
-        is_better = refined[:, SCORE, None] > reigning[:, SCORE, None]
-        self._champions[members] = champions = xp.where(is_better, refined, reigning)
-        return champions
+            self._champions = backend.xp.zeros(
+                (len(self._scores), *refined.shape[1:]), refined.dtype
+            )
+        arrays = self._champions[members], refined, best.top, samples, models
+        champions, fields = backend.map(_crown, lanes, *arrays)
+        self._champions[members] = champions
+
+        fields = backend.to_host(fields)
+        self._scores[members] = scores = fields[:, 0]
+        report = Report(*fields[np.arange(len(fields)), :, scores.argmax(axis=1)].T)
+        self.tally.inliers[members] = report.inliers
+        return champions, report
 
     def _polish(self) -> Array:
         """Refine the best champion on all rows, in float64."""
@@ -125,5 +182,5 @@ class Search:
 
         best = ranking.argmax(axis=1)[:, None, None]
         lanes = Lanes(xp.asarray(self.tally.inliers > 0, np.int32), 1)
-        polished = steps.refine(backend.take(champions, best, lanes), lanes, whole, _POLISH_PASSES)
+        polished = steps.polish(backend.take(champions, best, lanes), lanes, whole, _POLISH_PASSES)
         return steps.restore(polished[:, PARAMS], lanes, whole)[:, :, 0]

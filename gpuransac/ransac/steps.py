@@ -1,11 +1,16 @@
 """What the engine needs from a model: steps on whole arrays of hypotheses."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.formula import Number
+from gpuransac.formula.program import Table
 from gpuransac.models.base import Columns
 from gpuransac.models.layout import Layout
+from gpuransac.models.recipe import Recipe
 from gpuransac.ransac.rows import Rows
 
 SCORE, INLIERS = 0, 1
@@ -17,11 +22,28 @@ class Solved(NamedTuple):
     """What H samples gave, with up to K models each."""
 
     models: Array
-    """(problems, parameters, K * H)."""
+    """(problems, parameters, K * H), or whatever `Steps.collect` makes them from."""
     determined: Array
     """(problems, 1, H): the sample gave a model, so it is an iteration."""
     accepted: Array
-    """(problems, K, H): the model exists and passed its checks."""
+    """(problems, K, H): the model may exist, and has failed no check."""
+
+
+class Hypotheses(NamedTuple):
+    """The models that are still in a round, without gaps."""
+
+    models: Array
+    origins: Array
+    """(problems, 1, lanes): where each was among the K * H."""
+    lanes: Lanes
+
+    def subset(self, backend: Backend, kept: Array, lanes: Lanes) -> "Hypotheses":
+        models, origins = backend.map(_take_both, lanes, self.models, self.origins, kept)
+        return Hypotheses(models, origins, lanes)
+
+
+def _take_both(lane: Number, models: Table, origins: Table, kept: Table) -> Any:
+    return models[kept[lane][0]], origins[kept[lane][0]]
 
 
 class Steps(ABC):
@@ -30,9 +52,11 @@ class Steps(ABC):
     backend: Backend
     columns: Columns
     sample_size: int
-    is_framed: bool
-    """Whether the model may see centred and scaled rows."""
-    options: list[float]
+    rows_that_decide = 0
+    framed: Recipe | None = None
+    """The model, if it may see centred and scaled rows."""
+    options: Array = np.empty((1, 0))
+    """The model's own numbers: a row for each problem of the call, or one that they share."""
     candidates: int
     """How many of a round's best models are refined."""
 
@@ -40,14 +64,17 @@ class Steps(ABC):
     @abstractmethod
     def layout(self) -> Layout: ...
 
-    @property
     @abstractmethod
-    def bytes_a_sample(self) -> int:
-        """Roughly the memory that the models of one sample take during a round."""
+    def bytes_a_sample(self, size: int) -> int:
+        """Roughly the memory that a sample of so many rows, and its models, take during a round."""
 
     @abstractmethod
     def solve(self, samples: Array, lanes: Lanes, rows: Rows) -> Solved:
         """Fit the (problems, sample size, H) samples, which are indices of rows."""
+
+    def collect(self, solved: Solved, chosen: Hypotheses, samples: Array, rows: Rows) -> Hypotheses:
+        """The chosen origins with their models."""
+        return chosen._replace(models=self.backend.take(solved.models, *chosen[1:]))
 
     @abstractmethod
     def score(self, models: Array, lanes: Lanes, rows: Rows, only: Array = None) -> Array:
@@ -59,10 +86,18 @@ class Steps(ABC):
     ) -> Array:
         """Raise each model's score, in at most so many passes. Gives SCORE, INLIERS and PARAMS."""
 
+    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
+        """The last refinement."""
+        return self.refine(models, lanes, rows, passes)
+
+    def sides(self, params: Array, rows: Rows) -> Any:
+        """Masks of each problem's inliers and outliers. Needed with `rows_that_decide`."""
+        raise NotImplementedError
+
     @abstractmethod
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         """The models in the data's own frame."""
 
     @abstractmethod
-    def distances(self, params: Array, table: Array, lanes: Lanes) -> Array:
+    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Array:
         """Float64 (problems, 1, rows), from (problems, parameters); NaN for rows not finite."""

@@ -10,6 +10,10 @@ from gpuransac.ransac.scoring import PREVIEW_RISK
 DRAWS_AN_ITERATION = 100
 """An iteration whose samples are all degenerate is spent after so many draws."""
 
+FIRST_ROUND = 128
+MOST_GROWTH = 12
+"""From the widest that one round can be to the next."""
+
 _HOPELESS_DRAWS = 100_000  # if all of them were degenerate
 _FEWEST_AT_FIRST = 16
 _POOL_ERRORS = 3  # standard errors, by which a pool's inliers may overstate the data's
@@ -28,9 +32,11 @@ def clean_chance(inliers: Array, rows: Array, sample_size: int) -> Array:
 class Tally:
     """Each problem's progress, on the host."""
 
-    def __init__(self, options: Options, sample_size: int, pooled: Array, rows: Array) -> None:
+    def __init__(
+        self, options: Options, sample_size: int, pooled: Array, rows: Array, uniform_share: float
+    ) -> None:
         self._options, self._sample_size = options, sample_size
-        self._pooled = pooled
+        self._pooled, self._uniform_share = pooled, uniform_share
         self._left_out = 1 - pooled / rows
         self.draws, self.samples, self.models, self.inliers, self.best_unrefined = np.zeros(
             (5, len(rows))
@@ -55,9 +61,12 @@ class Tally:
 
     def plan(self, width: int) -> tuple[Array, Array]:
         """The most iterations that each problem may do in a round, and the draws for them."""
-        wanted = np.minimum(self.wanted, width)
+        # A better model may cut the search short, so a round is three times those before it. But
+        # it takes on a remainder that is not much larger, rather than leave it to another round.
+        usual = np.minimum(np.maximum(3 * self.draws, FIRST_ROUND), width)
+        wanted = np.where(self.wanted <= np.minimum(2.5 * usual, width), self.wanted, usual)
         # Spare draws save a whole round for the sake of a few degenerate samples.
-        likely_enough = np.ceil(wanted * 1.25 * ((self.draws + 1) / (self.samples + 1)))
+        likely_enough = np.ceil(8 + wanted * 1.05 * ((self.draws + 1) / (self.samples + 1)))
         left = DRAWS_AN_ITERATION * self._options.max_iterations - self.draws
         draws = np.minimum(np.minimum(likely_enough, width), left)
         return wanted.astype(np.int32), draws.astype(np.int32)
@@ -73,7 +82,7 @@ class Tally:
             variance = inliers * (1 - inliers / self._pooled) * self._left_out
             inliers = inliers - _POOL_ERRORS * np.sqrt(variance)
         chance = clean_chance(inliers, self._pooled, self._sample_size)
-        self._log_miss = np.log1p((PREVIEW_RISK - 1) * chance)
+        self._log_miss = np.log1p((PREVIEW_RISK - 1) * chance) * self._uniform_share
         log_risk = np.log1p(-options.confidence) if options.confidence < 1 else -np.inf
         self._needed = np.ceil(log_risk / (self._log_miss - _TINY))
 

@@ -14,7 +14,7 @@ from tests import planted
 
 def draw(name, rows, size, count):
     backend, counts = backends.get(name), np.array([rows])
-    sampler = Sampler(backend, np.random.SeedSequence(0), size)
+    sampler = Sampler(backend, np.random.SeedSequence(0), size, is_ranked=False)
     sampler.start_round(count, count)
     samples = sampler.draw(
         backend.full_lanes(1, count), Rows(None, backend.lanes(counts), counts, None)

@@ -25,6 +25,9 @@ class CpuBackend(Backend):
         super().__init__()
         self._compiler = compiler or Compiler()
         self._compact = self._compiler.compile(kernels.compact_kernel(), 3, 0)
+        # Once glibc has freed a block this large, it reuses memory for arrays up to that size. Until
+        # then it maps each one afresh, and the page faults cost more than many kernels do.
+        np.empty(31 << 20, np.uint8)
 
     @property
     def workers(self) -> int:  # type: ignore[override]
@@ -35,9 +38,6 @@ class CpuBackend(Backend):
             f"llvmlite {llvmlite.__version__} for {self._compiler.processor}, "
             f"{8 * self._compiler.vector_bytes}-bit vectors, threads: {threads.thread_count()}"
         )
-
-    def full_lanes(self, problems: int, width: int) -> Lanes:
-        return _one_problem(width) if problems == 1 else super().full_lanes(problems, width)
 
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         return threads.share(function, items)
@@ -51,6 +51,8 @@ class CpuBackend(Backend):
 
     def _build_map(self, program: Program) -> Kernel:
         width = self._compiler.vector_bytes // program.real.itemsize
+        if any(node.op == "loop" for node in program.nodes):
+            width *= 2  # each pass waits for the last, so give the processor two vectors to overlap
         arguments = 1 + len(program.outputs) + program.arity
         function = self._compiler.compile(kernels.map_kernel(program, width), arguments, 4)
         cost = _cost(program) / width
@@ -87,11 +89,6 @@ class CpuBackend(Backend):
             return sums[:, 0] if slices == 1 else sums.cumsum(axis=1)[:, -1]
 
         return launch
-
-
-@lru_cache(16)
-def _one_problem(width: int) -> Lanes:
-    return Lanes(np.array([width], np.int32), width)
 
 
 def _cost(program: Program) -> int:

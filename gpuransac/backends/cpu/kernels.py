@@ -7,7 +7,8 @@ Its last arguments are the ranges of problems and lanes to do, so that threads c
 
 import numpy as np
 
-from gpuransac.backends.cpu.ir import Function, Printer, Register, integer, zero
+from gpuransac.backends.cpu.ir import Function, Register, integer, zero
+from gpuransac.backends.cpu.printer import Printer
 from gpuransac.formula.program import Program
 from gpuransac.formula.tape import LANE, ROW
 
@@ -84,8 +85,7 @@ def map_kernel(program: Program, width: int) -> str:
         with f.loop(first_lane, stop, width) as lane:
             varying = [node for node in program.nodes if node.varies]
             printer.emit(varying, lane, remaining=f.binary("sub", stop, lane))
-            for target in targets:
-                printer.store(*target)
+            printer.store(targets)
     return _text(f, program, [counts, *outputs], ["problems", "lanes"])
 
 

@@ -1,0 +1,95 @@
+"""Small linear algebra without branches, for traced values and plain numbers alike."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from gpuransac.formula.values import Number, Vector, where
+from gpuransac.formula.vectors import cross, dot, norm, smallest
+
+
+def longest(vectors: Iterable[Vector]) -> Vector:
+    best, *others = vectors
+    size = dot(best, best)
+    for other in others:
+        best, size = where(dot(other, other) > size, other, best), np.fmax(dot(other, other), size)
+    return best
+
+
+def skew(vector: Vector) -> Vector:
+    """The matrix that takes the cross product with a 3D vector."""
+    x, y, z = vector
+    return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+
+
+def cofactors(matrix: Vector) -> Vector:
+    """Of a 2 x 2 or 3 x 3 matrix. If its rank is one short, each row is a null vector of it."""
+    if len(matrix) == 2:
+        (a, b), (c, d) = matrix
+        return np.array([[d, -c], [-b, a]])
+    return np.array([cross(matrix[i], matrix[j]) for i, j in ((1, 2), (2, 0), (0, 1))])
+
+
+def determinant(matrix: Vector) -> Number:
+    return dot(matrix[0], cofactors(matrix)[0])
+
+
+def inverse(matrix: Vector) -> Vector:
+    return cofactors(matrix).T * (1 / determinant(matrix))
+
+
+def null_space(rows: Vector) -> tuple[Vector, Number]:
+    """Orthonormal rows that are orthogonal to the given ones, by Householder reflections.
+
+    Also gives the least distance of a row from the span of those before it, 0 if any depend.
+    """
+    count, size = np.shape(rows)
+    remaining, mirrors, pivots = list(rows), [], []
+    while remaining:
+        row, *others = remaining
+        pivots.append(length := norm(row))
+        normal = np.array([row[0] + np.copysign(length, row[0]), *row[1:]])
+        mirrors.append((normal, 1 / (length * abs(normal[0]))))
+        remaining = [_reflected(other, *mirrors[-1])[1:] for other in others]
+    # Any rotation of the basis will do. One without structure cannot line up with that of the data.
+    scrambled = np.sin(np.arange(1.0, 1 + (size - count) ** 2) ** 2).reshape(size - count, -1)
+    basis = list(np.linalg.qr(scrambled)[0])
+    for mirror in reversed(mirrors):
+        basis = [_reflected(np.array([0, *vector]), *mirror) for vector in basis]
+    return np.array(basis), smallest(pivots)
+
+
+def _reflected(vector: Vector, normal: Vector, weight: Number) -> Vector:
+    return vector - normal * (dot(normal, vector) * weight)
+
+
+def eliminate(rows: Vector) -> Vector:
+    """``inv(A) @ B`` from the rows of ``[A, B]``, with A square. It does not pivot."""
+    rows = list(rows)
+    for at in range(len(rows)):
+        pivot = rows[at][1:] * (1 / rows[at][0])
+        rows = [row[1:] - row[0] * pivot for row in rows]
+        rows[at] = pivot
+    return np.array(rows)
+
+
+def solve_symmetric(matrix: Vector, target: Vector) -> Vector:
+    """Solve a positive semi-definite system, given its upper triangle, by LDL' elimination.
+
+    An unknown that the system leaves open comes out as zero.
+    """
+    size = len(target)
+    rows = [[*row, value] for row, value in zip(matrix, target, strict=True)]
+    inverse_pivots = []
+    for i, pivot_row in enumerate(rows):
+        inverse_pivots.append(where(pivot_row[i] > 0, 1 / pivot_row[i], 0.0))
+        for j in range(i + 1, size):
+            factor = pivot_row[j] * inverse_pivots[i]
+            for k in range(j, size + 1):
+                rows[j][k] = rows[j][k] - factor * pivot_row[k]
+    solution: list[Number] = []
+    for i in reversed(range(size)):
+        solution.insert(
+            0, (rows[i][size] - dot(rows[i][i + 1 : size], solution)) * inverse_pivots[i]
+        )
+    return np.array(solution)

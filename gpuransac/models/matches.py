@@ -1,0 +1,70 @@
+"""What the models of matched points share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array, module_of, on_host
+from gpuransac.formula import Number, Vector, dot, null_space
+from gpuransac.models.base import Frame
+
+Match = tuple[Vector, Vector]
+
+
+class TransformParams(NamedTuple):
+    """A homogeneous matrix: ``target ~ matrix @ source``."""
+
+    matrix: Vector
+
+    def transform(self, points: Any) -> Array:
+        """Map (N, D) sources to their targets."""
+        xp = module_of(points)
+        matrix = xp.asarray(self.matrix).swapaxes(-1, -2)
+        mapped = xp.asarray(points) @ matrix[..., :-1, :] + matrix[..., -1, :][..., None, :]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return mapped[..., :-1] / mapped[..., -1:]
+
+
+def applied(matrix: Vector, point: Vector) -> Vector:
+    """``matrix @ [*point, 1]``."""
+    return np.array([dot(row[:-1], point, start=row[-1]) for row in matrix])
+
+
+def homogeneous(linear: Vector, shift: Vector) -> Vector:
+    return np.vstack([np.column_stack([linear, shift]), np.eye(len(shift) + 1)[-1]])
+
+
+def into(frame: Frame) -> Vector:
+    """The homogeneous matrix from the data's coordinates to the normalised ones."""
+    return homogeneous(np.eye(len(frame.center)) / frame.scale, -frame.center / frame.scale)
+
+
+def out_of(frame: Frame) -> Vector:
+    return homogeneous(np.eye(len(frame.center)) * frame.scale, frame.center)
+
+
+def sampson(fundamental: Vector, match: Match) -> Number:
+    """The first-order distance of a match from ``x2' F x1 = 0`` (Hartley and Zisserman, 11.4.3)."""
+    x1, x2 = match
+    line2, line1 = applied(fundamental, x1), applied(fundamental.T[:2], x2)
+    slopes = [*line1, *line2[:2]]
+    return dot(line2[:2], x2, start=line2[2]) / np.sqrt(dot(slopes, slopes))
+
+
+def epipolar_basis(rays1: Vector, rays2: Vector) -> tuple[Vector, Number]:
+    """The flat matrices M with ``ray2 @ M @ ray1 = 0`` for all pairs, as from `null_space`."""
+    return null_space([np.outer(b, a).ravel() for a, b in zip(rays1, rays2, strict=True)])
+
+
+def checked_camera(name: str, camera: Any) -> Array:
+    """One 3 x 3 matrix of intrinsics, or a stack with one for each problem."""
+    try:
+        matrix = np.array(on_host(camera), np.float64)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be a 3 x 3 camera matrix, or one for each problem") from None
+    if matrix.shape[-2:] != (3, 3) or matrix.ndim > 3:
+        raise ValueError(f"{name} must be (3, 3) or (problems, 3, 3), not of shape {matrix.shape}")
+    is_triangular = not np.tril(matrix, -1).any() and (matrix[..., 2, 2] == 1).all()
+    if not (np.isfinite(matrix).all() and is_triangular and matrix.diagonal(0, -2, -1).all()):
+        raise ValueError(f"{name} must be [[fx, s, cx], [0, fy, cy], [0, 0, 1]], with fx, fy not 0")
+    return matrix

@@ -1,0 +1,89 @@
+"""Each problem's centre and scale, and its `Setting` in those coordinates."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.formula import Number, Vector, largest, where
+from gpuransac.formula.program import Formula, Table
+from gpuransac.models.base import split_columns
+from gpuransac.models.recipe import Recipe
+from gpuransac.ransac.rows import Batch, Setting, spread_row
+from gpuransac.ransac.steps import Steps
+
+_FRAME_ROWS = 31  # the rows whose medians give a problem's centre and scale
+_ROUNDINGS_A_THRESHOLD = 400  # a row is precise enough if so many of its roundings fit a threshold
+_ALWAYS_IN_REACH = 1e3  # in float64, and in scales from the centre, however small the threshold
+
+
+def measure(steps: Steps, batch: Batch) -> tuple[Array, Array, Array]:
+    """Each problem's frame, if the model allows one, and its settings in float32 and float64."""
+    backend, problems = steps.backend, len(batch.counts)
+    center = spread = deviations = None
+    if steps.framed:
+        lanes = backend.full_lanes(problems, _FRAME_ROWS)
+        sample = backend.map(_frame_row, lanes, batch.table, batch.lanes.counts, dtype=np.float64)
+        center = backend.median(sample)
+        deviations = abs(sample - center[:, :, None])
+        spread = backend.median(deviations)
+    settle = _settler(steps.framed, float(np.finfo(batch.raw.dtype).eps))
+    arrays = center, spread, deviations, backend.xp.asarray(batch.constants)
+    frame, single, double = backend.map(settle, backend.full_lanes(problems, 1), *arrays)
+    return frame[:, :, 0] if steps.framed else None, single[:, :, 0], double[:, :, 0]
+
+
+@lru_cache(128)
+def _settler(recipe: Recipe | None, input_epsilon: float) -> Formula:
+    def settle(lane: Number, center: Any, spread: Any, deviations: Any, constants: Vector) -> Any:
+        threshold, options = constants[0], constants[1:]
+        frame, absolute_blur, nearness = [0.0], 0.0, [0.0, 0.0]
+        if recipe:
+            frame, unit = _frame(recipe, center, spread, deviations, threshold)
+            center, scale, extent = np.split(frame, 3)
+            threshold = threshold / unit
+            nearness = [
+                np.fmin(2 * threshold, 0.02 * extent[at] / scale[at]) ** 2 for at in (0, -1)
+            ]
+            options = recipe.reframe(options, threshold, frame)
+            absolute_blur = np.fmin(2 * input_epsilon * largest(abs(center) / scale), threshold)
+
+        def setting(dtype: type, least_reach: float, settled: float) -> list[Number]:
+            epsilon, most = float(np.finfo(dtype).eps), float(np.finfo(dtype).max)
+            reach = np.fmax(threshold / (_ROUNDINGS_A_THRESHOLD * epsilon), least_reach)
+            blurs = 8 * epsilon + 2 * input_epsilon, absolute_blur
+            reach = np.fmin(reach, most) if recipe else np.inf
+            sharpness = np.fmin(threshold**-2, most)
+            fields = sharpness, epsilon, settled, *blurs, reach, *nearness, options
+            return Setting._make(fields).numbers()
+
+        return frame, setting(np.float32, 0.0, 1e-3), setting(np.float64, _ALWAYS_IN_REACH, 1e-6)
+
+    return settle
+
+
+def _frame(
+    recipe: Recipe, center: Vector, spread: Vector, deviations: Table, threshold: Number
+) -> tuple[Vector, Number]:
+    """Each column's centre, then scale, then extent; and the scale of the residual."""
+    # If most rows are one "no data" value such as 1e30, the others would vanish around it.
+    coarse = _ROUNDINGS_A_THRESHOLD * np.finfo(float).eps * abs(center)
+    pairs = zip(spread, coarse, strict=True)
+    center = where([(x == 0) & (error > threshold) for x, error in pairs], 0.0, center)
+
+    def by_array(numbers: Vector) -> list[Number]:
+        return [largest(np.ravel(part)) for part in split_columns(numbers, recipe.columns)]
+
+    farthest = np.array([deviations[row] for row in range(_FRAME_ROWS)]).T
+    extents = by_array(np.array([largest(column) for column in farthest]))
+    scales = [where(x > 0, x, threshold) for x in by_array(spread)]
+    unit = largest(scales[at] for at in recipe.model.measured_in)
+    for at in recipe.model.measured_in:
+        scales[at] = unit
+    widths = [count or 1 for count in recipe.columns]
+    return np.array([*center, *np.repeat(scales, widths), *np.repeat(extents, widths)]), unit
+
+
+def _frame_row(lane: Number, table: Table, rows: Number) -> Vector:
+    return spread_row(lane, table, rows, _FRAME_ROWS, 0.5)

@@ -1,0 +1,28 @@
+"""The `quality` keyword, in the form of the problems that it belongs to."""
+
+from typing import Any
+
+from gpuransac.backends import module_of
+from gpuransac.ransac.problems import Listed, Problems, Stacked, as_numbers
+
+
+def qualities(quality: Any, problems: Problems) -> Problems:
+    """From one score for each row, which all problems share, or such an array for each problem."""
+    count = len(problems.counts)
+    if isinstance(quality, list | tuple) and any(hasattr(x, "__len__") for x in quality[:1]):
+        arrays = [as_numbers(each, "quality") for each in quality]
+    else:
+        arrays = as_numbers(quality, "quality")
+        if arrays.ndim == 1:
+            arrays = module_of(arrays).broadcast_to(arrays, (count, len(arrays)))
+    is_stacked = isinstance(problems, Stacked) and not isinstance(arrays, list)
+    if not isinstance(arrays, list) and arrays.ndim != 2:
+        raise ValueError(f"quality must have one score for each row, not the shape {arrays.shape}")
+    if len(arrays) != count:
+        raise ValueError(f"quality must have one array per problem ({count}), not {len(arrays)}")
+    for array, rows in zip(arrays[:1] if is_stacked else arrays, problems.counts, strict=False):
+        if array.shape != (rows,):
+            raise ValueError(
+                f"quality must have a score for each of {rows:,} rows, not shape {array.shape}"
+            )
+    return Stacked([arrays]) if is_stacked else Listed([[array] for array in arrays])

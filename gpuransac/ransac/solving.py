@@ -1,0 +1,114 @@
+"""From samples to a formula model's hypotheses."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.formula import Number, Vector, all_finite, largest, some
+from gpuransac.formula.program import Table
+from gpuransac.models.base import as_row, flatten
+from gpuransac.models.recipe import Recipe
+from gpuransac.ransac.refining import Refiner, least_squares
+from gpuransac.ransac.rows import Rows, Setting
+from gpuransac.ransac.steps import PARAMS, Hypotheses, Solved
+
+_LARGE_SAMPLE_PASSES = 20
+
+
+class Solver:
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._plain = Refiner(recipe, least_squares)
+
+    def run(self, backend: Backend, samples: Array, lanes: Lanes, rows: Rows) -> Solved:
+        formula = self.prepare if self._recipe.survey.shared else self.solve
+        found, *masks = backend.map(formula, lanes, *self._inputs(samples, rows))
+        if not self._recipe.survey.shared:
+            found = found.reshape(len(samples), self._recipe.layout.size, -1)
+        return Solved(found, *masks)
+
+    def collect(
+        self, backend: Backend, solved: Solved, chosen: Hypotheses, samples: Array, rows: Rows
+    ) -> Hypotheses:
+        _, origins, lanes = chosen
+        dtype, width = rows.table.dtype, solved.determined.shape[2]
+        if self._recipe.survey.shared:
+            arrays = origins, backend.full_lanes(1, width).counts, solved.models
+            inputs = self._inputs(samples, rows)
+            models, passed = backend.map(self.finish, lanes, *arrays, *inputs, dtype=dtype)
+            kept, lanes = backend.compact(passed)
+            chosen = Hypotheses(models, origins, lanes).subset(backend, kept, lanes)
+        else:
+            chosen = chosen._replace(models=backend.take(solved.models, origins, lanes, dtype))
+        if samples.shape[1] > self._recipe.model.sample_size:
+            own = backend.take(
+                samples, chosen.origins.astype(np.int32) % width, chosen.lanes, np.int32
+            )
+            chosen = chosen._replace(models=self._fit_whole_samples(backend, chosen, own, rows))
+        return chosen
+
+    def solve(self, lane: Number, samples: Table, table: Table, numbers: Vector) -> Any:
+        model, sample, is_clear = self._sample(lane, samples, table, numbers)
+        models = np.array([flatten(solution) for solution in model.solve(*sample)])
+        if is_clear is None:
+            is_clear = some(map(all_finite, models))
+        return models.T, is_clear, [self._passes(model, x, sample) & is_clear for x in models]
+
+    def prepare(self, lane: Number, samples: Table, table: Table, numbers: Vector) -> Any:
+        model, sample, is_clear = self._sample(lane, samples, table, numbers)
+        shared, exists = model.prepare(*sample)
+        is_clear = some(exists) if is_clear is None else is_clear
+        return flatten(shared), is_clear, [each & is_clear for each in exists]
+
+    def finish(
+        self, lane: Number, origins: Table, width: Number, prepared: Table, *inputs: Any
+    ) -> tuple[Vector, Number]:
+        index = np.floor((origins[lane][0] + 0.5) / width)
+        origin = origins[lane][0] - index * width
+        model, sample, _ = self._sample(origin, *inputs)
+        layout: Any = self._recipe.survey.shared
+        params = flatten(model.solution(layout.unflatten(prepared[origin]), index, *sample))
+        return params, self._passes(model, params, sample)
+
+    def _inputs(self, samples: Array, rows: Rows) -> tuple[Array, Array, Array]:
+        model = self._recipe.model
+        # A kernel's arithmetic is as wide as its widest input.
+        setting = rows.setting.astype(np.float64) if model.solves_in_float64 else rows.setting
+        return samples[:, : model.sample_size], rows.table, setting
+
+    def _sample(self, lane: Number, samples: Table, table: Table, numbers: Vector) -> Any:
+        """The model, the sample's rows, and whether they are clear of degeneracy, if it says."""
+        setting = Setting.read(numbers)
+        model, fields = self._recipe.bind(setting.options), [table[at] for at in samples[lane]]
+        sample = [as_row(row, self._recipe.columns) for row in fields]
+        if (clearance := model.clearance(*sample)) is np.inf:
+            return model, sample, None
+        numbers = np.concatenate(fields)
+        blur = setting.relative_blur * largest(abs(numbers)) + setting.absolute_blur
+        return model, sample, (clearance > blur) & np.isfinite(sum(numbers))
+
+    def _passes(self, model: Any, numbers: Vector, sample: list[Any]) -> Number:
+        params = self._recipe.layout.unflatten(numbers)
+        return np.isfinite(sum(numbers)) & model.accepts(params, *sample) & model.allows(params)
+
+    def _fit_whole_samples(
+        self, backend: Backend, hypotheses: Hypotheses, samples: Array, rows: Rows
+    ) -> Array:
+        """Least squares on each model's sample, with every model as a small problem of its own."""
+        xp, (problems, size, width) = backend.xp, samples.shape
+        count = problems * width
+        indices = samples.transpose(0, 2, 1).reshape(problems, 1, -1)
+        table = backend.take(rows.table, indices.copy(), backend.full_lanes(problems, width * size))
+        table = table.reshape(problems, -1, width, size).transpose(0, 2, 1, 3)
+        own_rows = Rows(
+            xp.ascontiguousarray(table).reshape(count, -1, size),
+            backend.full_lanes(count, size),
+            np.full(count, size),
+            rows.setting.repeat(width, axis=0),
+        )
+        starts = xp.ascontiguousarray(hypotheses.models.transpose(0, 2, 1)).reshape(count, -1, 1)
+        exists = xp.arange(width) < hypotheses.lanes.counts[:, None]
+        lanes = Lanes(exists.ravel().astype(np.int32), 1)
+        fitted = self._plain.run(backend, starts, lanes, own_rows, _LARGE_SAMPLE_PASSES)[:, PARAMS]
+        return xp.ascontiguousarray(fitted.reshape(problems, width, -1).transpose(0, 2, 1))
