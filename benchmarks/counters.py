@@ -1,6 +1,5 @@
 """What the cuda backend launches, copies and waits for, as counted by the softcuda device."""
 
-import numpy as np
 import softcuda
 
 import gpuransac as gr
@@ -39,7 +38,7 @@ def main():
         cost, launches = scoring_cost(model, scene.data, scene.threshold)
         print(
             f"  scoring: {cost:.1f} instructions a residual, {launches[0].registers} registers, "
-            f"{launches[0].spill_bytes} bytes spilled, {np.sum([x.fp64 for x in launches])} in float64"
+            f"{launches[0].spill_bytes} bytes spilled, {launches[0].fp64} in float64"
         )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import click
+import numpy as np
 
 import gpuransac
 from gpuransac.cli.options import output_options, search_options
@@ -12,10 +13,13 @@ from gpuransac.cli.outputs import FITTED, NO_MODEL, UNUSABLE, Failure, check_out
 from gpuransac.cli.pictures import save_fit_picture
 from gpuransac.io import ReadError, read
 from gpuransac.io.records import fit_record, unreadable_record
-from gpuransac.models import Homography, Line, Model, Plane
+from gpuransac.models import Affine, Fundamental, Homography, Line, Model, Plane, Rigid, Similarity
 from gpuransac.models.base import split_columns, total_columns
 
-MODELS: dict[str, type[Model]] = {"line": Line, "plane": Plane, "homography": Homography}
+MODELS: dict[str, type[Model]] = {
+    model.__name__.lower(): model
+    for model in (Line, Plane, Rigid, Similarity, Affine, Homography, Fundamental)
+}
 
 
 @click.command()
@@ -25,6 +29,7 @@ MODELS: dict[str, type[Model]] = {"line": Line, "plane": Plane, "homography": Ho
 @click.option(
     "--columns", metavar="A,B,...", help="The columns to fit, by name or by number from 1."
 )
+@click.option("--quality", metavar="COLUMN", help="Scores, higher for a likelier inlier.")
 @output_options(
     out="Write the lines of JSON here.",
     plot="Draw the fit in this picture. Several files give NAME-1, NAME-2 and so on.",
@@ -63,12 +68,12 @@ class _Job:
     def run(self, columns: list[str] | None, keywords: dict[str, Any], picture: Path | None) -> int:
         model, name = MODELS[self._model](), click.format_filename(self._file)
         try:
-            data, labels = _load(self._file, model, columns)
+            data, labels, scores = _load(self._file, model, columns, keywords["quality"])
         except ReadError as error:
             click.echo(f"Error: {name}: {error}", err=True)
             self._report(unreadable_record(self._file, self._model, str(error)), summary=None)
             return UNUSABLE
-        result = gpuransac.fit(model, data, **keywords)
+        result = gpuransac.fit(model, data, **keywords | {"quality": scores})
         record = fit_record(self._file, self._model, result, labels)
         self._report(record, summary=f"{name} (columns {', '.join(labels)})\n{result!r}")
         if picture:
@@ -82,19 +87,25 @@ class _Job:
             click.echo(record if self._as_json else summary)
 
 
-def _load(file: str, model: Model, columns: list[str] | None) -> tuple[Any, list[str]]:
-    if model.columns is not None:
-        values, labels = read(file, columns, total_columns(model.columns))
-        return tuple(split_columns(values, model.columns)), labels
-    values, labels = read(file, columns)
+def _load(
+    file: str, model: Model, columns: list[str] | None, quality: str | None
+) -> tuple[Any, list[str], Any]:
+    count = model.columns and total_columns(model.columns)
+    values, labels, scores = read(file, columns, count or None, quality)
+    if model.columns:
+        return tuple(split_columns(values, model.columns)), labels, scores
+    if isinstance(model, Affine):
+        if len(labels) not in (4, 6):
+            raise ReadError(f"the model takes 4 or 6 columns, but got {', '.join(labels)}")
+        return tuple(np.hsplit(values, 2)), labels, scores
     if len(labels) < 2:
         raise ReadError(f"the model takes at least 2 columns of numbers, but got only {labels[0]}")
-    return values, labels
+    return values, labels, scores
 
 
 def _check_keywords(model: Model, keywords: dict[str, Any]) -> None:
     """Fit nothing, so that a bad option is reported before a file is read or replaced."""
-    quietly: dict[str, Any] = keywords | {"progress": False}
+    quietly: dict[str, Any] = keywords | {"progress": False, "quality": None}
     try:
         gpuransac.fit(model, [], **quietly)
     except (ValueError, TypeError) as error:

@@ -15,7 +15,11 @@ def save_fit_picture(path: Path, fit: Fit, data: Any, source: str, labels: list[
     figure = _figure(panels, source)
     projection = "3d" if plot.is_spatial(data) else None
     labels = [f"column {label}" if label.isdecimal() else label for label in labels]
-    plot.fit(fit, data, figure.add_subplot(1, panels, 1, projection=projection), labels)
+    ax = figure.add_subplot(1, panels, 1, projection=projection)
+    if plot.are_matches(data):
+        plot.matches(fit, data, ax)
+    else:
+        plot.fit(fit, data, ax, labels)
     if fit.history is not None:
         plot.history(fit, figure.add_subplot(1, panels, 2))
     figure.savefig(path)

@@ -23,27 +23,34 @@ class Data(NamedTuple):
     """(rows, columns), with NaN for an empty cell."""
     names: list[str]
     """Each column's name, or its number if it has none."""
+    quality: Array = None
 
 
 def read(
-    path: str | PathLike[str], columns: Sequence[str | int] | None = None, count: int | None = None
+    path: str | PathLike[str],
+    columns: Sequence[str | int] | None = None,
+    count: int | None = None,
+    quality: str | int | None = None,
 ) -> Data:
     """Read a PCD file, or a table of text.
 
     Args:
         path: The file. Its extension tells PCD and ARFF from other tables.
-        columns: Names, or numbers from 1. By default x, y and z (or x1, y1, x2 and y2) if columns
+        columns: Names, or numbers from 1. By default x, y and z (or x1, y1 ... z2) if columns
             are so named, and otherwise all that hold numbers.
         count: How many columns there must be.
+        quality: A further column, of scores.
 
     Raises:
         ReadError: With the cause, if the file cannot be read or its meaning is in doubt.
     """
     found = _columns(Path(path))
-    positions = choose(found, columns) if columns else likely(found, count)
+    scored = [] if quality is None else choose(found, [quality])
+    positions = choose(found, columns) if columns else likely(found, count, scored)
     if count not in (None, len(positions)):
         raise ReadError(f"the model takes {count} columns, but {len(positions)} were chosen")
-    return Data(stack(found, positions), [label(found, at) for at in positions])
+    scores = stack(found, scored)[:, 0] if scored else None
+    return Data(stack(found, positions), [label(found, at) for at in positions], scores)
 
 
 def read_labelled(path: str | PathLike[str], target: str | int | None = None) -> Labelled:

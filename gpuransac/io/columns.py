@@ -42,13 +42,15 @@ def choose(columns: list[Column], wanted: Sequence[str | int]) -> list[int]:
     return positions
 
 
-def likely(columns: list[Column], count: int | None) -> list[int]:
+def likely(columns: list[Column], count: int | None, taken: list[int]) -> list[int]:
     """The columns that are named as coordinates, or else all that hold numbers."""
     names = [(column.name or "").casefold() for column in columns]
-    for axes in (("x1", "y1", "x2", "y2"), ("x", "y", "z"), ("x", "y")):
+    for axes in map(str.split, ("x1 y1 z1 x2 y2 z2", "x1 y1 x2 y2", "x y z", "x y")):
         if count in (None, len(axes)) and all(names.count(axis) == 1 for axis in axes):
             return [names.index(axis) for axis in axes]
-    numeric = [at for at, column in enumerate(columns) if column.values is not None]
+    numeric = [
+        at for at, column in enumerate(columns) if column.values is not None and at not in taken
+    ]
     if count not in (None, len(numeric)) or not numeric:
         raise ReadError(
             f"the model takes {count or 'some'} columns of numbers, but there are {len(numeric)}; "

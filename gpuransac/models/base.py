@@ -60,7 +60,7 @@ class Model:
     solves_in_float64 = False
     """For a solver that float32 is too coarse for. Scoring is not affected."""
     fits_matches = False
-    """With `restore`: the rows are matches, with heavy-tailed noise and many to a point at times."""
+    """With `restore`: the rows are matches, with heavy-tailed noise, and at times many to one."""
     rows_that_decide = 0
     """If most inliers can agree with a wrong model, how many of the others settle the right one."""
 

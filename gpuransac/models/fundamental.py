@@ -15,9 +15,7 @@ from gpuransac.formula import (
     dot,
     every,
     leading_sign,
-    least_gap,
     longest,
-    smallest,
     tangents,
     tilt,
     unit,
@@ -57,7 +55,7 @@ class Fundamental(Model):
         return [FundamentalParams((a * x + b) * (1 / np.sqrt(1 + x * x))) for x in roots]
 
     def clearance(self, *matches: Match) -> Number:
-        return smallest([_pencil(matches)[1], *map(least_gap, zip(*matches, strict=True))])
+        return _pencil(matches)[1]
 
     def accepts(self, params: FundamentalParams, *matches: Match) -> Number:
         """Points in front of both cameras all lie on the same half of their epipolar lines.

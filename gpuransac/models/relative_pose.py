@@ -14,11 +14,9 @@ from gpuransac.formula import (
     dot,
     every,
     inverse,
-    least_gap,
     longest,
     norm,
     skew,
-    smallest,
     tilt,
     turn,
     unit,
@@ -90,8 +88,7 @@ class RelativePose(StagedModel):
         return RelativePoseParams(rotation, translation * np.copysign(1.0, sum(depths)))
 
     def clearance(self, *matches: Match) -> Number:
-        independence = epipolar_basis(*self._rays(matches))[1] * abs(self.K1[0, 0])
-        return smallest([independence, *map(least_gap, zip(*matches, strict=True))])
+        return epipolar_basis(*self._rays(matches))[1] * abs(self.K1[0, 0])
 
     def accepts(self, pose: RelativePoseParams, *matches: Match) -> Number:
         """Each point is in front of both cameras, or too far away to tell."""

@@ -2,6 +2,7 @@
 
 from gpuransac.plot.fits import fit, is_spatial
 from gpuransac.plot.forests import accuracy, distances
+from gpuransac.plot.pairs import are_matches, matches
 from gpuransac.plot.search import history
 
-__all__ = ["accuracy", "distances", "fit", "history", "is_spatial"]
+__all__ = ["accuracy", "are_matches", "distances", "fit", "history", "is_spatial", "matches"]

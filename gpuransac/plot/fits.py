@@ -4,38 +4,31 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import LineCollection
 
 from gpuransac.backends import Array, on_host
 from gpuransac.formula import tangents
-from gpuransac.models import LineParams, PlaneParams, TransformParams
+from gpuransac.models import LineParams, PlaneParams
 from gpuransac.plot.style import BASELINE, INLIER, MODEL, OUTLIER, new_axes
 from gpuransac.ransac import Fit
 from gpuransac.ransac.problems import one_problem
 
 _MOST_POINTS = 30_000
-_MOST_MATCHES = 2000
 _FARTHEST_SHOWN = 1000  # in typical distances from the middle; one row at 1e30 would hide the rest
 
 
 def is_spatial(data: Any) -> bool:
     """Whether `fit` needs 3D axes for this data."""
     columns = one_problem(data).columns or ()
-    return len(columns) == 1 and (columns[0] or 1) >= 3
+    return bool(columns) and (columns[0] or 1) >= 3
 
 
 def fit(fit: Fit, data: Any, ax: Any = None, labels: Sequence[str] = "xyz") -> Any:
     """Inliers, outliers and the model, in the data's first two or three columns.
 
     A line in 2D is drawn beside ordinary least squares, and over its `Fit.history` if it has one.
-    Matches are drawn in the first image, with a stroke to where each inlier lands in the second.
+    For a tuple of arrays this draws the first; see also `matches`.
     """
-    rows = one_problem(data).stack(np.zeros(1, int), np)[0]
-    if len(rows) != len(fit.inliers) or rows.shape[1] < 2:
-        raise ValueError(
-            f"data must be the {len(fit.inliers):,} rows that were fitted, in 2D or more"
-        )
-    inliers = on_host(fit.inliers)
+    rows, inliers = fitted_rows(fit, data)
     dimension = 3 if is_spatial(data) else 2
     ax = ax or new_axes(dimension == 3)
     if (ax.name == "3d") != (dimension == 3):
@@ -43,7 +36,7 @@ def fit(fit: Fit, data: Any, ax: Any = None, labels: Sequence[str] = "xyz") -> A
             f"ax must have projection={'3d' if dimension == 3 else None!r} for this data"
         )
 
-    shown = _worth_showing(rows[:, :dimension])
+    shown = worth_showing(rows[:, :dimension])
     size = float(np.clip(150 / np.sqrt(len(shown) + 1), 1, 5))
     finite = np.isfinite(rows).all(axis=1)
     for name, color, mask in (
@@ -61,14 +54,6 @@ def fit(fit: Fit, data: Any, ax: Any = None, labels: Sequence[str] = "xyz") -> A
         _segment(ax, fit.params, supporters)
     elif isinstance(fit.params, PlaneParams) and len(supporters):
         _patch(ax, fit.params, supporters)
-    elif isinstance(fit.params, TransformParams):
-        strokes = supporters[:_MOST_MATCHES].reshape(-1, 2, 2)
-        ax.add_collection(
-            LineCollection(list(strokes), colors=MODEL, linewidths=0.4, label="to x2")
-        )
-        ax.autoscale_view()
-        ax.yaxis.set_inverted(True)  # as in an image
-        ax.set_aspect("equal")
 
     for axis, label in zip("xyz"[:dimension], labels, strict=False):
         getattr(ax, f"set_{axis}label")(label, parse_math=False)
@@ -78,13 +63,27 @@ def fit(fit: Fit, data: Any, ax: Any = None, labels: Sequence[str] = "xyz") -> A
         ax.set_box_aspect(sides, zoom=0.9)
         for axis, side in zip("xyz", sides, strict=True):
             ax.locator_params(axis=axis, nbins=round(7 * side))
-    outcome = f"threshold {fit.threshold:g}" if fit.ok else f"no model ({fit.reason})"
-    ax.set_title(f"{type(fit.model).__name__}: {outcome}")
+    ax.set_title(title(fit))
     ax.legend(loc="upper left", markerscale=5 / size)
     return ax
 
 
-def _worth_showing(points: Array) -> Array:
+def fitted_rows(fit: Fit, data: Any) -> tuple[Array, Array]:
+    """The data's arrays side by side, and the inliers, both on the host."""
+    rows = one_problem(data).stack(np.zeros(1, int), np)[0]
+    if len(rows) != len(fit.inliers) or rows.shape[1] < 2:
+        raise ValueError(
+            f"data must be the {len(fit.inliers):,} rows that were fitted, in 2D or more"
+        )
+    return rows, on_host(fit.inliers)
+
+
+def title(fit: Fit) -> str:
+    outcome = f"threshold {fit.threshold:g}" if fit.ok else f"no model ({fit.reason})"
+    return f"{type(fit.model).__name__}: {outcome}"
+
+
+def worth_showing(points: Array) -> Array:
     """A random choice of the finite rows, in random order, without any that lie absurdly far."""
     chosen = np.flatnonzero(np.isfinite(points).all(axis=1))
     if not len(chosen):

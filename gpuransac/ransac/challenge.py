@@ -16,12 +16,13 @@ from gpuransac.ransac.rows import Rows
 from gpuransac.ransac.sampling import Sampler, distinct_rows
 from gpuransac.ransac.scoring import Leaders, leaders
 from gpuransac.ransac.steps import PARAMS, Hypotheses, Steps
+from gpuransac.ransac.stopping import Tally
 
 Sides = list[tuple[Array, Lanes]]
 """The positions of a model's inliers, and of its outliers."""
 
 _PROBE_DRAWS = 96
-_IMITATORS = 3  # so many of a probe's models with half the champion's score show that it is loose
+_IMITATORS = 4  # so many of a probe's models with half the champion's score show that it is loose
 _IMITATOR_PASSES = 2
 _MISSED_SHARE = 0.1  # the inliers that the champion may lack, against those that it has
 _CLEAN_SAMPLES = 24  # to expect among the draws, because noise spoils most
@@ -29,12 +30,14 @@ _MOST_DRAWS = 4096
 _CHANCE_SCORE = 8.0
 
 
-def draws(steps: Steps, inliers: Array, rows: Array, cap: int) -> Array:
-    outliers, deciding = rows - inliers, steps.rows_that_decide
+def draws(steps: Steps, tally: Tally, rows: Array, cap: int) -> Array:
+    """The most that each problem's challenge needs."""
+    inliers, outliers, deciding = tally.inliers, rows - tally.inliers, steps.rows_that_decide
     chance = np.clip(_MISSED_SHARE * inliers / np.maximum(outliers, 1), 1e-3, 0.7) ** deciding
     enough = np.minimum(_CLEAN_SAMPLES / chance, min(_MOST_DRAWS, cap))
     is_possible = (outliers > deciding) & (inliers >= steps.sample_size)
-    return (enough * is_possible).astype(np.int32)
+    # A search that ran its course has tried many samples with one deciding row, but few with two.
+    return (enough * (is_possible & (~tally.converged | (deciding > 1)))).astype(np.int32)
 
 
 def challengers(
@@ -47,29 +50,39 @@ def challengers(
     is_cut_short: Array,
 ) -> Leaders | None:
     """For (problems, parameters) champions with these scores; None if none is in doubt."""
-    backend, xp = steps.backend, steps.backend.xp
-    inside, outside = steps.sides(champion, pool)
-    sides = [backend.compact(inside), backend.compact(outside)]
-    probes = _hypotheses(steps, sides, pool, sampler, np.full(len(scores), _PROBE_DRAWS))
-    theirs = backend.to_host(steps.score(probes.models, probes.lanes, pool))[:, 0]
-    imitators = (theirs > scores[:, None] / 2).sum(axis=1)
-    is_loose = imitators >= _IMITATORS
+    backend, masks = steps.backend, steps.sides(champion, pool)
+    is_loose = np.zeros(len(draws), bool)
+    if steps.rows_that_decide > 1:
+        is_loose, masks = _probe(steps, champion, scores, masks, pool, sampler)
     # A search that was cut short may have found only part of the model.
     draws = np.where(is_loose, draws, draws // 4 * is_cut_short)
     if not draws.any():
         return None
-    if is_loose.any():
-        # The champion may hold some deciding rows by luck, which an imitator does not share.
-        middling = np.argsort(-theirs, kind="stable")[np.arange(len(draws)), imitators // 2]
-        one_lane = backend.full_lanes(len(draws), 1)
-        imitator = backend.take(probes.models, xp.asarray(middling[:, None, None]), one_lane)
-        imitator = steps.refine(imitator, one_lane, pool, _IMITATOR_PASSES)[:, PARAMS, 0]
-        other = steps.sides(xp.where(xp.asarray(is_loose)[:, None], imitator, champion), pool)
-        sides = [backend.compact(inside & other[0]), backend.compact(outside | other[1])]
-
+    sides = [backend.compact(mask) for mask in masks]
     models, _, lanes = _hypotheses(steps, sides, pool, sampler, draws)
     unexplained = pool._replace(table=backend.take(pool.table, *sides[1]), lanes=sides[1][1])
     return leaders(steps, models, lanes, unexplained, np.full(len(draws), _CHANCE_SCORE))
+
+
+def _probe(
+    steps: Steps, champion: Array, scores: Array, masks: Any, pool: Rows, sampler: Sampler
+) -> tuple[Array, Any]:
+    """Whether each champion has imitators; and its masks, less the inliers that they lack."""
+    backend, xp, problems = steps.backend, steps.backend.xp, len(scores)
+    sides = [backend.compact(mask) for mask in masks]
+    probes = _hypotheses(steps, sides, pool, sampler, np.full(problems, _PROBE_DRAWS))
+    theirs = backend.to_host(steps.score(probes.models, probes.lanes, pool))[:, 0]
+    imitators = (theirs > scores[:, None] / 2).sum(axis=1)
+    is_loose = imitators >= _IMITATORS
+    if not is_loose.any():
+        return is_loose, masks
+    # The champion may hold some deciding rows by luck, which a middling imitator does not share.
+    middling = np.argsort(-theirs, kind="stable")[np.arange(problems), imitators // 2]
+    one_lane = backend.full_lanes(problems, 1)
+    imitator = backend.take(probes.models, xp.asarray(middling[:, None, None]), one_lane)
+    imitator = steps.refine(imitator, one_lane, pool, _IMITATOR_PASSES)[:, PARAMS, 0]
+    inside, outside = steps.sides(xp.where(xp.asarray(is_loose)[:, None], imitator, champion), pool)
+    return is_loose, (masks[0] & inside, masks[1] | outside)
 
 
 def _hypotheses(

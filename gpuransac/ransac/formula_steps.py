@@ -70,8 +70,6 @@ def _formulas_for(recipe: Recipe) -> Formulas:
 
 
 class FormulaSteps(Steps):
-    candidates = 4
-
     def __init__(self, backend: Backend, model: Model, columns: Columns) -> None:
         recipe = Recipe(model, columns)
         self._formulas = formulas = _formulas_for(recipe)
@@ -80,6 +78,8 @@ class FormulaSteps(Steps):
         self.columns = columns
         self.sample_size = model.sample_size
         self.rows_that_decide = model.rows_that_decide
+        # A scan may hold several shapes of about one size. Refining matches costs more.
+        self.candidates = 4 if model.fits_matches else 8
         self.framed = formulas.recipe if recipe.is_framed else None
         self.options = recipe.options.numbers
 

@@ -1,7 +1,7 @@
 """Keeping hubs out of the search.
 
-Nearest-neighbour matching can pair dozens of points with one. A model that collapses onto that point,
-or puts its epipole there, would claim them all.
+Nearest-neighbour matching can pair dozens of points with one. A model that collapses onto that
+point, or puts its epipole there, would claim them all.
 """
 
 from functools import cache

@@ -14,9 +14,9 @@ PREVIEW_RISK = 0.01
 """At most this often, the preview drops a model that is as good as the best so far."""
 
 # The preview has as many rows as give the best model this score on average. By Chernoff's bound,
-# a sum of terms in [0, 1] with mean m falls below m - t with probability under exp(-t^2 / 2m).
-_EXPECTED_SCORE = 24.0
-_PASS_MARK = _EXPECTED_SCORE - np.sqrt(-2 * _EXPECTED_SCORE * np.log(PREVIEW_RISK))
+# a sum of terms in [0, 1] with mean m falls below k with probability under exp(-m) (e m / k)^k.
+_EXPECTED_SCORE = 16.0
+_PASS_MARK = 5.5
 
 _WORTH_REFINING = 0.6  # of the best unrefined score
 _STANDARD_ERRORS = 4

@@ -127,9 +127,7 @@ class Search:
 
     def _challenge(self) -> None:
         steps, backend, tally = self._steps, self._backend, self.tally
-        draws = challenge.draws(
-            steps, tally.inliers, self._pool.counts, self._options.max_iterations
-        )
+        draws = challenge.draws(steps, tally, self._pool.counts, self._options.max_iterations)
         for members in self._groups(draws):
             pool, scores = self._pool.select(backend, members), self._scores[members]
             ranks = backend.xp.asarray(scores.argmax(axis=1)[:, None, None])

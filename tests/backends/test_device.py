@@ -5,7 +5,7 @@ import pytest
 
 import gpuransac as gr
 from gpuransac import backends
-from tests import planted
+from tests import planted, views
 
 
 class OtherLibrarysArray:
@@ -48,7 +48,20 @@ def count(device):
     return counted
 
 
-@pytest.mark.parametrize("plant", planted.BUILT_IN)
+def two_views(plant):
+    def planted_views(rows):
+        case = plant(rows=rows)
+        data, truth = case.spoiled()
+        return planted.Planted(case.model, data, 1.0, truth)
+
+    planted_views.__name__ = plant.__name__
+    return planted_views
+
+
+GEOMETRY = [views.rigid, views.fundamental, views.relative_pose, views.absolute_pose]
+
+
+@pytest.mark.parametrize("plant", [*planted.BUILT_IN, *map(two_views, GEOMETRY)])
 def test_a_small_fit_launches_and_waits_little(count, plant):
     case = plant(rows=2000)
     counters = count(lambda: case.fit("cuda"))
@@ -70,7 +83,10 @@ def test_more_problems_cost_few_more_calls(count, on_device):
     assert sum(many.copies.values()) <= 1.5 * sum(few.copies.values())
 
 
-@pytest.mark.parametrize(("plant", "budget"), [(planted.plane, 12), (planted.homography, 24)])
+@pytest.mark.parametrize(
+    ("plant", "budget"),
+    [(planted.plane, 12), (planted.homography, 24), *[(two_views(x), 32) for x in GEOMETRY]],
+)
 def test_scoring_is_lean(count, plant, budget):
     from benchmarks.counters import scoring_cost
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import gpuransac as gr
 from gpuransac.cli import main
-from tests import planted
+from tests import planted, views
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +58,17 @@ def test_every_keyword_is_an_option():
     assert (record["iterations"], record["converged"], record["columns"]) == (50, False, ["x", "y"])
     assert record["history"][-1]["params"] == record["params"]
     assert "50/50" in result.stderr
+
+
+@pytest.mark.parametrize("plant", [views.AFFINE[2], views.rigid, views.fundamental])
+def test_matches_with_a_column_of_quality(plant):
+    case = plant()
+    data, truth = case.spoiled()
+    np.savetxt("matches.txt", np.column_stack([truth, *data]))
+    name = type(case.model).__name__.lower()
+    result = run(f"fit {name} matches.txt --threshold 1 --quality 1 --json --plot matches.png")
+    expected = gr.fit(case.model, data, 1, quality=truth)
+    assert json.loads(result.stdout)["params"]["matrix"] == expected.params.matrix.tolist()
 
 
 def test_what_is_not_finite_is_null():

@@ -39,12 +39,6 @@ def test_a_model_in_3d_is_drawn_where_it_lies(case):
     assert fit.distance(np.transpose(outline)).max() < 1e-9
 
 
-def test_inlying_matches_get_strokes():
-    case = planted.homography()
-    [strokes] = gr.plot.fit(case.fit("cpu"), case.data).collections
-    assert len(strokes.get_segments()) == 100
-
-
 def test_huge_and_wild_data_stays_in_view():
     case = planted.line(rows=100_000)
     case.data[:50], case.data[50] = 1e30, np.nan
@@ -78,3 +72,18 @@ def test_misuse_is_explained():
         gr.plot.fit(fit, case.data[:9])
     with pytest.raises(ValueError, match="projection='3d'"):
         gr.plot.fit(fit, case.data, plt.gca())
+
+
+@pytest.mark.parametrize("images", [None, (np.zeros((20, 30)), np.zeros((25, 15, 3)))])
+def test_matches_lie_side_by_side_with_a_stroke_for_each_inlier(images):
+    case = planted.homography()
+    ax = gr.plot.matches(case.fit("numpy"), case.data, images=images)
+    strokes = np.array(ax.collections[0].get_segments())
+    assert sorted(strokes[:, 0].tolist()) == sorted(case.data[0][case.truth].tolist())
+    assert strokes[:, 1, 0].min() > strokes[:, 0, 0].max()
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [
+        "100 outliers",
+        "100 inliers",
+    ]
+    with pytest.raises(ValueError, match="must be matches"):
+        gr.plot.matches(case.fit("numpy"), case.data[0])

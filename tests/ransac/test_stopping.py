@@ -5,6 +5,7 @@ import pytest
 
 import gpuransac as gr
 from gpuransac.backends import module_of
+from gpuransac.ransac import scoring
 from gpuransac.ransac.scoring import PREVIEW_RISK
 from gpuransac.ransac.stopping import clean_chance
 from tests import planted
@@ -29,6 +30,11 @@ def test_the_cap_is_exact_and_shows(backend, cap):
     fit = planted.line().fit(backend, confidence=1, max_iterations=cap)
     assert (fit.iterations, fit.converged) == (cap, False)
     assert "Not converged" in repr(fit)
+
+
+def test_the_previews_pass_mark_keeps_its_stated_risk():
+    mean, mark = scoring._EXPECTED_SCORE, scoring._PASS_MARK
+    assert math.exp(-mean) * (math.e * mean / mark) ** mark <= scoring.PREVIEW_RISK
 
 
 def test_min_iterations_is_honoured(backend):

@@ -1,7 +1,6 @@
 """The ``cpu`` backend: each formula as one vectorised loop, compiled by LLVM and run on threads."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 import llvmlite
@@ -25,8 +24,8 @@ class CpuBackend(Backend):
         super().__init__()
         self._compiler = compiler or Compiler()
         self._compact = self._compiler.compile(kernels.compact_kernel(), 3, 0)
-        # Once glibc has freed a block this large, it reuses memory for arrays up to that size. Until
-        # then it maps each one afresh, and the page faults cost more than many kernels do.
+        # Once glibc has freed a block this large, it reuses memory for arrays up to that size.
+        # Until then it maps each afresh, and the page faults cost more than many kernels do.
         np.empty(31 << 20, np.uint8)
 
     @property
