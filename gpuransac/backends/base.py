@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
+from math import prod
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,7 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _KERNELS_KEPT = 1024
-_MOST_COUNTS_KEPT = 4096
+_MOST_ENTRIES_KEPT = 4096
 
 
 class BackendError(RuntimeError):
@@ -67,10 +68,14 @@ class Backend(ABC):
         return Lanes(self.xp.asarray(counts, dtype=np.int32), int(counts[counts.argmax()]))
 
     def full_lanes(self, problems: int, width: int) -> Lanes:
+        return Lanes(self.filled((problems,), width, np.int32), width)
+
+    def filled(self, shape: tuple[int, ...], value: int, dtype: Any) -> Array:
+        """An array to read only. Small ones are kept, which spares a device a launch."""
+        if prod(shape) > _MOST_ENTRIES_KEPT:
+            return self.xp.full(shape, value, dtype)
         device = None if self.on_host else self.xp.cuda.Device().id
-        if problems > _MOST_COUNTS_KEPT:
-            return Lanes(self.xp.full(problems, width, np.int32), width)
-        return _full_lanes(self.xp, device, problems, width)
+        return _filled(self.xp, device, shape, value, dtype)
 
     def map(self, formula: Formula, lanes: Lanes, *arrays: Array, dtype: Any = None) -> Any:
         """``formula(lane, *arrays)`` for each lane, as (problems, fields, width); else zero."""
@@ -136,8 +141,8 @@ BUILDING = Lock()
 
 
 @lru_cache(256)
-def _full_lanes(xp: Any, device: int | None, problems: int, width: int) -> Lanes:
-    return Lanes(xp.asarray(np.full(problems, width, np.int32)), width)
+def _filled(xp: Any, device: int | None, shape: tuple[int, ...], value: int, dtype: Any) -> Array:
+    return xp.asarray(np.full(shape, value, dtype))
 
 
 def _take(lane: Any, table: Any, indices: Any) -> Any:

@@ -91,6 +91,10 @@ class Model:
         """A constraint, which holds for the result: refinement takes no step that breaks it."""
         return True
 
+    def admits(self, params: Any, row: Any, /) -> Number:
+        """Whether a row may support the model, however near. Only the best models are asked."""
+        return True
+
     def restore(self, params: Any, /, *frames: Any, **_: Any) -> Any:
         """Map parameters from normalised coordinates back to the data's, given each `Frame`.
 

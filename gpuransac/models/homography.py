@@ -17,7 +17,7 @@ from gpuransac.models.base import Frame
 from gpuransac.models.matches import Match, TransformParams, applied, into, out_of
 from gpuransac.models.transform import Transform
 
-_NEAR_ZERO = 1e-8  # for the last entry, against the same denominator at the centre of the data
+_NEAR_ZERO = 1e-5  # for the last entry, against the same denominator at the centre of the data
 
 
 class Homography(Transform):

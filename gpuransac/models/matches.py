@@ -20,7 +20,10 @@ class TransformParams(NamedTuple):
         """Map (N, D) sources to their targets."""
         xp = module_of(points)
         matrix = xp.asarray(self.matrix).swapaxes(-1, -2)
-        mapped = xp.asarray(points) @ matrix[..., :-1, :] + matrix[..., -1, :][..., None, :]
+        points = xp.asarray(points)
+        if points.shape[-1:] != (matrix.shape[-1] - 1,):
+            raise ValueError(f"points must be (N, {matrix.shape[-1] - 1}), not {points.shape}")
+        mapped = points @ matrix[..., :-1, :] + matrix[..., -1, :][..., None, :]
         with np.errstate(divide="ignore", invalid="ignore"):
             return mapped[..., :-1] / mapped[..., -1:]
 
@@ -47,7 +50,8 @@ def sampson(fundamental: Vector, match: Match) -> Number:
     """The first-order distance of a match from ``x2' F x1 = 0`` (Hartley and Zisserman, 11.4.3)."""
     x1, x2 = match
     line2, line1 = applied(fundamental, x1), applied(fundamental.T[:2], x2)
-    slopes = [*line1, *line2[:2]]
+    # At both epipoles the lines vanish, and without a floor rounding would decide the distance.
+    slopes = [*(1e-5 * fundamental[:2, :2]).ravel(), *line1, *line2[:2]]
     return dot(line2[:2], x2, start=line2[2]) / np.sqrt(dot(slopes, slopes))
 
 
@@ -64,7 +68,12 @@ def checked_camera(name: str, camera: Any) -> Array:
         raise TypeError(f"{name} must be a 3 x 3 camera matrix, or one for each problem") from None
     if matrix.shape[-2:] != (3, 3) or matrix.ndim > 3:
         raise ValueError(f"{name} must be (3, 3) or (problems, 3, 3), not of shape {matrix.shape}")
-    is_triangular = not np.tril(matrix, -1).any() and (matrix[..., 2, 2] == 1).all()
-    if not (np.isfinite(matrix).all() and is_triangular and matrix.diagonal(0, -2, -1).all()):
-        raise ValueError(f"{name} must be [[fx, s, cx], [0, fy, cy], [0, 0, 1]], with fx, fy not 0")
+    stack = matrix.reshape(-1, 3, 3)
+    is_valid = np.isfinite(stack).all(axis=(1, 2)) & ~np.tril(stack, -1).any(axis=(1, 2))
+    is_valid &= stack.diagonal(0, 1, 2).all(axis=1) & (stack[:, 2, 2] == 1)
+    if not is_valid.all():
+        which = f"{name}[{is_valid.argmin()}]" if matrix.ndim == 3 else name
+        raise ValueError(
+            f"{which} must be [[fx, s, cx], [0, fy, cy], [0, 0, 1]], with fx, fy not 0"
+        )
     return matrix

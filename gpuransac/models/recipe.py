@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.formula import Number, Vector
+from gpuransac.formula import Number, Vector, where
 from gpuransac.models.base import Columns, Frame, Model, as_row, flatten, split_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import NumericOptions
@@ -51,6 +51,11 @@ class Recipe:
     def residual(self, model: Model, params: Vector, fields: Vector) -> Vector:
         residual = model.residual(self.layout.unflatten(params), as_row(fields, self.columns))
         return np.ravel(np.asarray(residual, dtype=object))
+
+    def admitted(self, model: Model, params: Vector, fields: Vector, squared: Number) -> Number:
+        """A row's squared distance, or infinity if the model does not admit it."""
+        row = as_row(fields, self.columns)
+        return where(model.admits(self.layout.unflatten(params), row), squared, np.inf)
 
     def allows(self, model: Model, params: Vector) -> Number:
         return model.allows(self.layout.unflatten(params))

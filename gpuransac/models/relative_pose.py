@@ -92,11 +92,15 @@ class RelativePose(StagedModel):
 
     def accepts(self, pose: RelativePoseParams, *matches: Match) -> Number:
         """Each point is in front of both cameras, or too far away to tell."""
-        t, checks = pose.translation, []
-        for ray1, ray2 in zip(*self._rays(matches), strict=True):
-            turned = pose.rotation @ ray1
-            checks += [_same_side(t, turned, ray2) > 0, _parallax(t, turned, ray2) > -self._slack]
-        return every(checks)
+        rays = zip(*self._rays(matches), strict=True)
+        agree = [_same_side(pose.translation, pose.rotation @ a, b) > 0 for a, b in rays]
+        return every([*agree, *[self.admits(pose, match) for match in matches]])
+
+    def admits(self, pose: RelativePoseParams, match: Match) -> Number:
+        """Depth alone tells a translation from its opposite, and a plane's two poses apart."""
+        [ray1], [ray2] = self._rays((match,))
+        parallax = _parallax(pose.translation, pose.rotation @ ray1, ray2)
+        return parallax >= -0.75 * self._slack * norm(cross(pose.translation, ray2))
 
     def residual(self, pose: RelativePoseParams, match: Match) -> Number:
         essential = skew(pose.translation) @ pose.rotation
@@ -135,5 +139,5 @@ def _same_side(translation: Vector, turned: Vector, ray2: Vector) -> Number:
 
 
 def _parallax(translation: Vector, turned: Vector, ray2: Vector) -> Number:
-    """About the angle between the rays, and negative if they meet behind the first camera."""
+    """The rays' angle times that of ray 2 to the baseline; negative if they meet behind."""
     return dot(cross(ray2, turned), cross(translation, ray2))

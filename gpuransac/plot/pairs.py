@@ -27,11 +27,14 @@ def matches(fit: Fit, data: Any, ax: Any = None, images: tuple[Any, Any] | None 
     ax, shown = ax or new_axes(), worth_showing(rows)
     ends = rows[shown].reshape(-1, 2, 2)
     if images is not None:
-        shift = np.array([np.shape(images[0])[1] * (1 + _GAP), 0])
-        for image, left in zip(map(on_host, images), (0, shift[0]), strict=True):
-            height, width = np.shape(image)[:2]
+        pictures = [np.asarray(on_host(image)) for image in images]
+        if [picture.ndim in (2, 3) for picture in pictures] != [True, True]:
+            raise ValueError("images must be two images, as arrays or PIL images")
+        shift = np.array([pictures[0].shape[1] * (1 + _GAP), 0])
+        for image, left in zip(pictures, (0, shift[0]), strict=True):
+            height, width = image.shape[:2]
             ax.imshow(image, cmap="gray", extent=np.array([left, left + width, height, 0]) - 0.5)
-        ax.set(xlim=(-0.5, shift[0] + width), ylim=(max(map(len, images)), -0.5))
+        ax.set(xlim=(-0.5, shift[0] + width), ylim=(max(map(len, pictures)), -0.5))
     elif len(ends):
         low, high = ends.min(axis=0), ends.max(axis=0)
         shift = low[0] - low[1] + [(high - low)[0, 0] * (1 + 3 * _GAP), 0]

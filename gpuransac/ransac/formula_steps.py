@@ -32,6 +32,15 @@ class Formulas:
     def score(self, lane: Number, row: Number, models: Table, *rows: Any) -> Number:
         return truncated(self._squared(models[lane], row, *rows)).score
 
+    def strict_score(self, lane: Number, row: Number, models: Table, *rows: Any) -> Number:
+        table, numbers, frame = rows
+        model, fields = (
+            self.recipe.bind(Setting.read(numbers).options),
+            normalised(table[row], frame),
+        )
+        squared = self._squared(models[lane], row, *rows)
+        return truncated(self.recipe.admitted(model, models[lane], fields, squared)).score
+
     def sides(self, lane: Number, params: Vector, *rows: Any) -> tuple[Number, Number]:
         is_inlier = truncated(self._squared(params, lane, *rows)).counts
         return is_inlier, ~is_inlier
@@ -80,6 +89,7 @@ class FormulaSteps(Steps):
         self.rows_that_decide = model.rows_that_decide
         # A scan may hold several shapes of about one size. Refining matches costs more.
         self.candidates = 4 if model.fits_matches else 8
+        self.is_strict = type(model).admits is not Model.admits
         self.framed = formulas.recipe if recipe.is_framed else None
         self.options = recipe.options.numbers
 
@@ -102,6 +112,11 @@ class FormulaSteps(Steps):
     def score(self, models: Array, lanes: Lanes, rows: Rows, only: Array = None) -> Array:
         arrays = models, rows.table, rows.setting, rows.frame
         return self.backend.reduce(self._formulas.score, lanes, rows.lanes, *arrays, only=only)
+
+    def strict_score(self, models: Array, lanes: Lanes, rows: Rows, only: Array) -> Array:
+        formula = self._formulas.strict_score if self.is_strict else self._formulas.score
+        arrays = models, rows.table, rows.setting, rows.frame
+        return self.backend.reduce(formula, lanes, rows.lanes, *arrays, only=only)
 
     def sides(self, params: Array, rows: Rows) -> Any:
         arrays = params, rows.table, rows.setting, rows.frame

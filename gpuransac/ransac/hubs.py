@@ -15,7 +15,8 @@ from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import Rows, Setting, spread_row
 
 _PROBES = 24  # the rows around which a hub is looked for
-_FEWEST_IN_A_HUB = 8
+_FEWEST_IN_A_HUB = 12
+_MOST_IN_HUBS = 0.9
 
 
 def without_hubs(backend: Backend, pool: Rows, split: int) -> tuple[Rows, Array]:
@@ -28,8 +29,12 @@ def without_hubs(backend: Backend, pool: Rows, split: int) -> tuple[Rows, Array]
     probes = backend.full_lanes(len(pool.counts), _PROBES)
     sums = backend.reduce(count, probes, pool.lanes, *arrays)
     on_host = backend.to_host(sums)
-    if on_host[:, 0].max() >= _FEWEST_IN_A_HUB:
-        pool = pool._replace(table=backend.map(erase, pool.lanes, sums, *arrays))
+    is_hub = on_host[:, 0] >= _FEWEST_IN_A_HUB
+    if np.count_nonzero(is_hub):
+        # If nearly all points have many matches, these are candidates, and among them the inliers.
+        is_hub &= is_hub.mean(axis=1, keepdims=True) < _MOST_IN_HUBS
+        table = backend.map(erase, pool.lanes, backend.xp.asarray(is_hub), *arrays)
+        pool = pool._replace(table=table)
     return pool, on_host[:, 1, 0]
 
 
@@ -45,10 +50,9 @@ def _formulas(split: int) -> tuple[Formula, Formula]:
     def count_rivals(lane: Number, row: Number, table: Table, *others: Any) -> list[Number]:
         return [is_rival(lane, table[row], table, *others), ~all_finite(table[row][:1])]
 
-    def erase_hubs(lane: Number, sums: Table, table: Table, *others: Any) -> Vector:
+    def erase_hubs(lane: Number, is_hub: Vector, table: Table, *others: Any) -> Vector:
         in_a_hub = some(
-            (sums[probe][0] >= _FEWEST_IN_A_HUB) & is_rival(probe, table[lane], table, *others)
-            for probe in range(_PROBES)
+            is_hub[probe] & is_rival(probe, table[lane], table, *others) for probe in range(_PROBES)
         )
         return where(in_a_hub, np.nan, table[lane])
 

@@ -93,8 +93,8 @@ def explain(
             )
         case "rejected":
             return (
-                f"The model's checks rejected all {iterations:,} samples. Loosen its constraints "
-                "or raise max_iterations."
+                f"The model's checks rejected all {iterations:,} samples. Check that the data "
+                "suits it, in its units and their order, or raise threshold or max_iterations."
             )
         case "too_few_inliers":
             return (

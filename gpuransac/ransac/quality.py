@@ -16,7 +16,7 @@ def qualities(quality: Any, problems: Problems) -> Problems:
         if arrays.ndim == 1:
             arrays = module_of(arrays).broadcast_to(arrays, (count, len(arrays)))
     is_stacked = isinstance(problems, Stacked) and not isinstance(arrays, list)
-    if not isinstance(arrays, list) and arrays.ndim != 2:
+    if not isinstance(arrays, list) and (arrays.ndim != 2 or count == 1 < len(arrays)):
         raise ValueError(f"quality must have one score for each row, not the shape {arrays.shape}")
     if len(arrays) != count:
         raise ValueError(f"quality must have one array per problem ({count}), not {len(arrays)}")

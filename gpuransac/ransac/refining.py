@@ -66,7 +66,7 @@ class Refiner:
             sums = backend.reduce(self.sum_equations, lanes, rows.lanes, *arrays, only=busy)
             if state is None:
                 fields = trial.shape[1] + sums.shape[1] + 2
-                state = backend.xp.zeros((len(trial), fields, lanes.width), sums.dtype)
+                state = backend.filled((1, fields, lanes.width), 0, sums.dtype)
             state, trial, busy = backend.map(self.advance, lanes, state, trial, sums, rows.setting)
             # Asking a device means waiting for it, so it is asked ever more rarely.
             may_ask = done < passes and (backend.on_host or done in (6, 14))
@@ -84,7 +84,8 @@ class Refiner:
             lambda step: recipe.residual(model, recipe.update(model, models[lane], step), fields),
             recipe.dof,
         )
-        score, counts, weight = self._loss(dot(residual, residual) * setting.sharpness)
+        squared = dot(residual, residual) * setting.sharpness
+        score, counts, weight = self._loss(recipe.admitted(model, models[lane], fields, squared))
         # Selecting, rather than multiplying by a weight, keeps an outlier's NaN out of the sums.
         residual, jacobian = where(counts, residual, 0.0), where(counts, jacobian, 0.0).T
         weighted = jacobian * weight

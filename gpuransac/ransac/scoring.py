@@ -66,7 +66,11 @@ def leaders(steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Arra
     That always includes the best of all, and takes one pass where the best few would take a sort.
     """
     backend, groups = steps.backend, steps.candidates
-    scores = steps.score(models, Lanes(lanes.counts, lanes.width + -lanes.width % groups), pool)
+    lanes = Lanes(lanes.counts, lanes.width + -lanes.width % groups)
+    scores = steps.score(models, lanes, pool)
+    if steps.is_strict:  # that costs too much to ask of every model
+        is_good = scores > _WORTH_REFINING * scores.max(axis=2, keepdims=True)
+        scores = steps.strict_score(models, lanes, pool, is_good)
     ranks = scores.reshape(len(scores), -1, groups).argmax(axis=1)
     arrays = ranks, models, scores, backend.xp.asarray(to_beat, scores.dtype)
     return Leaders(scores, *backend.map(_leader, backend.full_lanes(len(scores), groups), *arrays))

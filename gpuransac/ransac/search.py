@@ -12,7 +12,7 @@ from gpuransac.ransac import challenge
 from gpuransac.ransac.batching import groups
 from gpuransac.ransac.history import History
 from gpuransac.ransac.options import Options
-from gpuransac.ransac.rows import Members, Rows
+from gpuransac.ransac.rows import EVERYONE, Members, Rows
 from gpuransac.ransac.sampling import Sampler
 from gpuransac.ransac.scoring import Leaders, leaders, preview, rivals
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Hypotheses, Steps
@@ -157,7 +157,10 @@ class Search:
             )
         arrays = self._champions[members], refined, best.top, samples, models
         champions, fields = backend.map(_crown, lanes, *arrays)
-        self._champions[members] = champions
+        if members is EVERYONE:
+            self._champions = champions
+        else:
+            self._champions[members] = champions
 
         fields = backend.to_host(fields)
         self._scores[members] = scores = fields[:, 0]
@@ -175,7 +178,7 @@ class Search:
             if contends.any():
                 only = xp.asarray(contends[:, None])
                 lanes = backend.full_lanes(len(champions), steps.candidates)
-                on_all_rows = steps.score(champions, lanes, whole, only)[:, 0]
+                on_all_rows = steps.strict_score(champions, lanes, whole, only)[:, 0]
                 ranking = xp.where(only.any(axis=2), on_all_rows, ranking)
 
         best = ranking.argmax(axis=1)[:, None, None]

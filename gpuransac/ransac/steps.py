@@ -53,6 +53,8 @@ class Steps(ABC):
     columns: Columns
     sample_size: int
     rows_that_decide = 0
+    is_strict = False
+    """Whether the model refuses some of the rows that are near it."""
     framed: Recipe | None = None
     """The model, if it may see centred and scaled rows."""
     options: Array = np.empty((1, 0))
@@ -85,6 +87,10 @@ class Steps(ABC):
         self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None
     ) -> Array:
         """Raise each model's score, in at most so many passes. Gives SCORE, INLIERS and PARAMS."""
+
+    def strict_score(self, models: Array, lanes: Lanes, rows: Rows, only: Array) -> Array:
+        """The score of the rows that each model admits."""
+        return self.score(models, lanes, rows, only)
 
     def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
         """The last refinement."""

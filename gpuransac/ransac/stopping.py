@@ -64,11 +64,11 @@ class Tally:
         # A better model may cut the search short, so a round is three times those before it. But
         # it takes on a remainder that is not much larger, rather than leave it to another round.
         usual = np.minimum(np.maximum(3 * self.draws, FIRST_ROUND), width)
-        wanted = np.where(self.wanted <= np.minimum(2.5 * usual, width), self.wanted, usual)
+        wanted = np.where(self.wanted <= np.minimum(3.5 * usual, width), self.wanted, usual)
         # Spare draws save a whole round for the sake of a few degenerate samples.
         likely_enough = np.ceil(8 + wanted * 1.05 * ((self.draws + 1) / (self.samples + 1)))
         left = DRAWS_AN_ITERATION * self._options.max_iterations - self.draws
-        draws = np.minimum(np.minimum(likely_enough, width), left)
+        draws = np.minimum(np.minimum(likely_enough, width), left) * (wanted > 0)
         return wanted.astype(np.int32), draws.astype(np.int32)
 
     def add(self, members: Members, draws: Array, samples: Array, models: Array) -> None:

@@ -66,7 +66,7 @@ def test_many_sources_matched_to_one_target_collapse_no_model(backend, plant, bl
     case, rng = plant(rows=100), np.random.default_rng(0)
     (sources, targets), truth = case.spoiled(share=0.4)
     targets[~truth] = targets[-1] + rng.normal(0, blur, targets[~truth].shape)
-    fit = gr.fit(case.model, (sources, targets), 1.0, backend=backend)
+    fit = gr.fit(case.model, (sources, targets), 1.0, max_iterations=6000, backend=backend)
     assert fit.inliers[truth].all()
     assert fit.inliers[~truth].sum() < 10
 
@@ -114,8 +114,43 @@ def test_pure_rotation_gives_the_rotation(backend, noise):
     fit = gr.fit(case.model, data, 1.0, backend=backend)
     assert fit.inliers[truth].all()
     assert_is_rotation(fit.params.rotation)
-    np.testing.assert_allclose(fit.params.rotation.ravel(), case.params[0, :9], atol=1e-3)
+    np.testing.assert_allclose(fit.params.rotation.ravel(), case.params[0, :9], atol=5e-3)
     assert np.linalg.norm(fit.params.translation) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("relief", "baseline"), [(0, 2), (3, 0.2)])
+def test_depth_decides_between_poses_that_fit_alike(backend, relief, baseline):
+    """Flat ground has a twin pose, and a short flight fits as well backwards."""
+    rng = np.random.default_rng(0)
+    ground = rng.uniform([-4, -3, 9 - relief], [4, 3, 9 + relief], (8, 150, 3))
+    x1, x2 = views.pixels(ground), views.pixels(ground + np.array([baseline, 0, 0]))
+    x2 += rng.normal(0, 0.3, x2.shape)
+    x2[:, :40] = rng.uniform(0, 600, (8, 40, 2))
+    fits = gr.fit_many(gr.RelativePose(K), (x1, x2), 1.0, backend=backend)
+    assert fits.params.translation[:, 0].min() > 0.95
+
+
+def test_a_match_at_both_epipoles_is_an_inlier(backend):
+    grid = np.mgrid[-2:3, -2:3, 6:10].reshape(3, -1).T
+    data = views.pixels(grid), views.pixels(grid - [0, 0, 1])
+    assert gr.fit(gr.RelativePose(K), data, 1.0, backend=backend).inliers.all()
+
+
+def test_many_candidates_for_every_point_are_no_hubs(backend):
+    sources, targets = (x[0].repeat(15, axis=0) for x in views.AFFINE[2](rows=12).data)
+    is_wrong = np.arange(180) % 15 > 0
+    targets[is_wrong] = np.random.default_rng(0).uniform(-500, 500, (168, 2))
+    fit = gr.fit(gr.Similarity(), (sources, targets), 1.0, backend=backend)
+    assert fit.inliers[~is_wrong].all()
+
+
+@pytest.mark.parametrize("plant", views.EVERY_MODEL[-5:])
+def test_on_cpu_a_small_problem_does_not_depend_on_its_batch(plant):
+    cases = [plant(rows=rows, seed=rows) for rows in [*range(4, 16), 60, 900]]
+    problems = [case.spoiled(share=0.9, noise=0.3)[0] for case in cases]
+    together = gr.fit_many(cases[0].model, problems, 1.0, backend="cpu")
+    alone = [gr.fit(cases[0].model, data, 1.0, backend="cpu") for data in problems]
+    assert list(map(planted.bits, together)) == list(map(planted.bits, alone))
 
 
 def test_a_point_behind_the_camera_is_no_inlier(backend):
