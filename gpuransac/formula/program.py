@@ -68,7 +68,6 @@ class Program:
 
     name: str
     real: np.dtype[Any]
-    arity: int
     inputs: dict[int, Operand]
     """By position, for the arrays that are not None."""
     outputs: list[Operand]
@@ -107,7 +106,7 @@ def trace(
         results.append([as_node(tape, number, _KINDS[stored.kind]) for number in numbers])
     nodes = needed_for(node for fields in results for node in fields)
     name = "".join(letter for letter in formula.__name__ if letter.isalnum() or letter == "_")
-    return Program(name.strip("_"), real, len(arrays), inputs, outputs, results, nodes)
+    return Program(name.strip("_"), real, inputs, outputs, results, nodes)
 
 
 def _present(tape: Tape, position: int, operand: Operand) -> Any:

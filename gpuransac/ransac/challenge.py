@@ -14,7 +14,7 @@ from gpuransac.formula import Number
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import Rows
 from gpuransac.ransac.sampling import Sampler, distinct_rows
-from gpuransac.ransac.scoring import Leaders, leaders
+from gpuransac.ransac.scoring import Leaders, leaders, preview
 from gpuransac.ransac.steps import PARAMS, Hypotheses, Steps
 from gpuransac.ransac.stopping import Tally
 
@@ -22,7 +22,7 @@ Sides = list[tuple[Array, Lanes]]
 """The positions of a model's inliers, and of its outliers."""
 
 _PROBE_DRAWS = 96
-_IMITATORS = 4  # so many of a probe's models with half the champion's score show that it is loose
+_IMITATORS = 8  # so many of a probe's models with half the champion's score show that it is loose
 _IMITATOR_PASSES = 2
 _MISSED_SHARE = 0.1  # the inliers that the champion may lack, against those that it has
 _CLEAN_SAMPLES = 24  # to expect among the draws, because noise spoils most
@@ -59,9 +59,18 @@ def challengers(
     if not draws.any():
         return None
     sides = [backend.compact(mask) for mask in masks]
-    models, _, lanes = _hypotheses(steps, sides, pool, sampler, draws)
-    unexplained = pool._replace(table=backend.take(pool.table, *sides[1]), lanes=sides[1][1])
-    return leaders(steps, models, lanes, unexplained, np.full(len(draws), _CHANCE_SCORE))
+    alive = _hypotheses(steps, sides, pool, sampler, draws)
+    outliers, outside = sides[1]
+    about_as_many = pool.counts - scores  # the exact counts are on the device
+    unexplained = Rows(
+        backend.take(pool.table, outliers, outside), outside, about_as_many, pool.setting
+    )
+    missed, phase = _MISSED_SHARE * scores, backend.filled((1,), 0, np.float64)
+    if passed := preview(steps, alive.models, alive.lanes, unexplained, missed, phase):
+        alive = alive.subset(backend, *passed)
+    return leaders(
+        steps, alive.models, alive.lanes, unexplained, np.full(len(draws), _CHANCE_SCORE)
+    )
 
 
 def _probe(

@@ -45,13 +45,14 @@ class Stacked(Problems):
 
     def stack(self, members: Array, xp: Any) -> Array:
         first, last = members[0], members[-1]  # equal sizes keep their order
-        parts = [_moved(part[first : last + 1], xp) for part in self.parts]
+        parts = [part[first : last + 1] for part in self.parts]
         parts = [part if part.ndim == 3 else part[..., None] for part in parts]
         if len(parts) == 1:
-            return xp.ascontiguousarray(parts[0], _float_type(parts))
-        joined = xp.empty((*parts[0].shape[:2], self.width), _float_type(parts))
-        _fill(joined, parts)
-        return joined
+            return xp.ascontiguousarray(_moved(parts[0], xp), _float_type(parts))
+        where = np if self.device is None else xp  # one copy to a device is quicker than several
+        joined = where.empty((*parts[0].shape[:2], self.width), _float_type(parts))
+        _fill(joined, [_moved(part, where) for part in parts])
+        return xp.asarray(joined)
 
 
 class Listed(Problems):

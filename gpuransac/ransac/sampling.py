@@ -47,7 +47,7 @@ class Sampler:
 
     def spare(self, samples: int) -> Array:
         """Uniforms from a stretch of the stream that no number of rounds reaches."""
-        generator = np.random.Generator(np.random.PCG64(self._seed).jumped())
+        generator = np.random.Generator(np.random.PCG64(self._seed).advance(1 << 100))
         return self._backend.xp.asarray(generator.random((1, samples, self.size))).transpose(
             0, 2, 1
         )

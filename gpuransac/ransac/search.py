@@ -171,17 +171,17 @@ class Search:
     def _polish(self) -> Array:
         """Refine the best champion on all rows, in float64."""
         steps, backend, xp, whole = self._steps, self._backend, self._backend.xp, self._whole
-        champions = self._champions[:, PARAMS].astype(np.float64)
-        ranking = xp.asarray(self._scores)
+        champions, ranking = self._champions[:, PARAMS], self._scores
         if whole.lanes.width > self._pool.lanes.width:
-            contends = rivals(self._scores) & (whole.counts > self._pool.counts)[:, None]
+            contends = rivals(ranking) & (whole.counts > self._pool.counts)[:, None]
             if contends.any():
-                only = xp.asarray(contends[:, None])
                 lanes = backend.full_lanes(len(champions), steps.candidates)
-                on_all_rows = steps.strict_score(champions, lanes, whole, only)[:, 0]
-                ranking = xp.where(only.any(axis=2), on_all_rows, ranking)
+                only, precise = xp.asarray(contends[:, None]), champions.astype(np.float64)
+                on_all_rows = backend.to_host(steps.strict_score(precise, lanes, whole, only))[:, 0]
+                ranking = np.where(contends.any(axis=1, keepdims=True), on_all_rows, ranking)
 
-        best = ranking.argmax(axis=1)[:, None, None]
+        best = xp.asarray(ranking.argmax(axis=1)[:, None, None])
         lanes = Lanes(xp.asarray(self.tally.inliers > 0, np.int32), 1)
-        polished = steps.polish(backend.take(champions, best, lanes), lanes, whole, _POLISH_PASSES)
+        winners = backend.take(champions, best, lanes, np.float64)
+        polished = steps.polish(winners, lanes, whole, _POLISH_PASSES)
         return steps.restore(polished[:, PARAMS], lanes, whole)[:, :, 0]

@@ -13,6 +13,7 @@ from gpuransac.formula.program import Program
 
 # In vector operations: a few times what it costs to wake a thread and wait for it.
 _WORTH_A_THREAD = 1_500_000
+_EVERYTHING = np.tile(np.array([0, 2**62], np.int64), 3)
 _EVERY_LANE = np.broadcast_to(True, (1, 1, 2))
 
 
@@ -23,7 +24,7 @@ class CpuBackend(Backend):
     def __init__(self, compiler: Compiler | None = None) -> None:
         super().__init__()
         self._compiler = compiler or Compiler()
-        self._compact = self._compiler.compile(kernels.compact_kernel(), 3, 0)
+        self._compact = self._compiler.compile(kernels.compact_kernel())
         # Once glibc has freed a block this large, it reuses memory for arrays up to that size.
         # Until then it maps each afresh, and the page faults cost more than many kernels do.
         np.empty(31 << 20, np.uint8)
@@ -44,7 +45,7 @@ class CpuBackend(Backend):
     def compact(self, mask: Array) -> tuple[Array, Lanes]:
         indices = np.zeros((len(mask), 1, mask.shape[2] + 1), np.int32)
         counts = np.empty(len(mask), np.int32)
-        self._compact(mask, indices, counts)
+        self._compact((mask, indices, counts))
         width = int(counts[counts.argmax()]) or 1
         return indices[:, :, :width], Lanes(counts, width)
 
@@ -52,8 +53,7 @@ class CpuBackend(Backend):
         width = self._compiler.vector_bytes // program.real.itemsize
         if any(node.op == "loop" for node in program.nodes):
             width *= 2  # each pass waits for the last, so give the processor two vectors to overlap
-        arguments = 1 + len(program.outputs) + program.arity
-        function = self._compiler.compile(kernels.map_kernel(program, width), arguments, 4)
+        function = self._compiler.compile(kernels.map_kernel(program, width))
         cost = _cost(program) / width
 
         def launch(lanes: Lanes, arrays: Sequence[Array]) -> Any:
@@ -62,7 +62,7 @@ class CpuBackend(Backend):
             for dtype, _, fields, _ in program.outputs:
                 outputs.append(np.zeros((problems, fields, width), dtype))
             if (work := cost * problems * width) < _WORTH_A_THREAD:
-                function(counts, *outputs, *arrays, 0, problems, 0, width)
+                function((_EVERYTHING, counts, *outputs, *arrays))
             else:
                 _launch_shared(function, (counts, *outputs, *arrays), [problems, width], work)
             return outputs[0] if len(outputs) == 1 else outputs
@@ -72,7 +72,7 @@ class CpuBackend(Backend):
     def _build_reduce(self, program: Program) -> Kernel:
         width = self._compiler.vector_bytes // program.real.itemsize
         source = kernels.reduce_kernel(program, width)
-        function = self._compiler.compile(source, 4 + program.arity, 6)
+        function = self._compiler.compile(source)
         cost, fields = _cost(program) / width, program.outputs[0].fields
 
         def launch(lanes: Lanes, rows: Lanes, only: Array, arrays: Sequence[Array]) -> Array:
@@ -81,7 +81,7 @@ class CpuBackend(Backend):
             sums = np.zeros((problems, slices, fields, width), program.real)
             arguments = (counts, rows.counts, _EVERY_LANE if only is None else only, sums, *arrays)
             if (work := cost * problems * width * rows.width) < _WORTH_A_THREAD:
-                function(*arguments, 0, problems, 0, slices, 0, width)
+                function((_EVERYTHING, *arguments))
             else:
                 _launch_shared(function, arguments, [problems, slices, width], work)
             # A running sum has one order, however many empty slices a longer neighbour adds.
@@ -106,6 +106,6 @@ def _launch_shared(
     def run(piece: int) -> None:
         spans = [(0, extent) for extent in extents]
         spans[axis] = (extents[axis] * piece // pieces, extents[axis] * (piece + 1) // pieces)
-        function(*arguments, *[bound for span in spans for bound in span])
+        function((np.array(spans, np.int64).ravel(), *arguments))
 
     threads.share(run, range(pieces))

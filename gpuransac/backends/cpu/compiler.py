@@ -25,8 +25,8 @@ class Compiler:
         self._linker = llvm.create_lljit_compiler()
         self._serial = count()
 
-    def compile(self, source: str, arrays: int, integers: int) -> Callable[..., None]:
-        """The function ``kernel`` of the source. It runs without Python's interpreter lock."""
+    def compile(self, source: str) -> Callable[..., None]:
+        """The function ``kernel`` of a tuple. It runs without Python's interpreter lock."""
         library = (
             llvm.JITLibraryBuilder()
             .add_object_img(self._machine_code(source))
@@ -34,8 +34,7 @@ class Compiler:
             .export_symbol("kernel")
             .link(self._linker, f"kernel{next(self._serial)}")
         )
-        signature = [ctypes.py_object] * arrays + [ctypes.c_int64] * integers
-        function = ctypes.CFUNCTYPE(None, *signature)(library["kernel"])
+        function = ctypes.CFUNCTYPE(None, ctypes.py_object)(library["kernel"])
         function.library = library  # type: ignore[attr-defined]  # the code lives as long as this
         return function
 

@@ -1,8 +1,9 @@
 """The loops around a program, as LLVM IR.
 
-A kernel is handed NumPy array objects and reads their address and strides itself, from the fields
-that NumPy's C interface fixes. Asking Python for them would cost more than a small kernel's work.
-Its last arguments are the ranges of problems and lanes to do, so that threads can share it.
+A kernel is handed one tuple of NumPy arrays, and reads their addresses and strides itself, from the
+fields that Python's and NumPy's C interfaces fix. Asking Python for them, or converting arguments
+one by one, would cost more than a small kernel's work. The first array holds the ranges of problems
+and lanes to do, so that threads can share a kernel.
 """
 
 import numpy as np
@@ -15,17 +16,19 @@ from gpuransac.formula.tape import LANE, ROW
 SLICE_ROWS = 1 << 14
 """Rows are summed in slices of this fixed length, so that no sum depends on the thread count."""
 
+_ARGUMENTS = Register("ptr", 0, "%arguments")
 _DATA, _SHAPE, _STRIDES = (object.__basicsize__ + np.intp().itemsize * at for at in (0, 2, 3))
 
 
 class _Array:
     """An array argument, within a kernel."""
 
-    def __init__(self, function: Function, name: str, axes: int) -> None:
-        self.parameter = Register("ptr", 0, f"%{name}")
+    def __init__(self, function: Function, position: int, axes: int) -> None:
         self._function = f = function
+        item = integer(tuple.__basicsize__ + np.intp().itemsize * position)
+        array = f.read("ptr", f.offset(_ARGUMENTS, item))
         self._data, shape, strides = (
-            f.read("ptr", f.offset(self.parameter, integer(at))) for at in (_DATA, _SHAPE, _STRIDES)
+            f.read("ptr", f.offset(array, integer(at))) for at in (_DATA, _SHAPE, _STRIDES)
         )
         self.shape, self._strides = (
             [f.read("i64", f.offset(entries, integer(axis), "i64")) for axis in range(axes)]
@@ -44,8 +47,8 @@ class _Array:
         return self._function.cast("sext", self._function.read("i32", self.at(problem)), "i64")
 
 
-def _inputs(f: Function, program: Program) -> dict[int, _Array]:
-    return {at: _Array(f, f"input{at}", min(x.ndim, 2)) for at, x in program.inputs.items()}
+def _inputs(f: Function, program: Program, first: int) -> dict[int, _Array]:
+    return {at: _Array(f, first + at, min(x.ndim, 2)) for at, x in program.inputs.items()}
 
 
 def _enter_problem(
@@ -57,24 +60,21 @@ def _enter_problem(
     printer.emit(node for node in program.nodes if not node.varies)
 
 
-def _span(name: str) -> tuple[Register, Register]:
-    return integer(f"%{name}.start"), integer(f"%{name}.stop")
-
-
-def _text(f: Function, program: Program, arrays: list[_Array], spans: list[str]) -> str:
-    inputs = [f"ptr %input{at}" for at in range(program.arity)]
-    bounds = [str(bound) for name in spans for bound in _span(name)]
-    return f.text([*[str(array.parameter) for array in arrays], *inputs, *bounds])
+def _spans(f: Function, extents: list[Register]) -> list[tuple[Register, Register]]:
+    """Each loop's start and stop, within its extent."""
+    array = _Array(f, 0, 1)
+    bounds = [f.read("i64", array.at(integer(at))) for at in range(2 * len(extents))]
+    return [(bounds[2 * at], f.least(bounds[2 * at + 1], x)) for at, x in enumerate(extents)]
 
 
 def map_kernel(program: Program, width: int) -> str:
-    """``(counts, *outputs, *inputs, problems, lanes)``, with lanes across the vector."""
+    """``(spans, counts, *outputs, *inputs)``, with lanes across the vector."""
     f = Function()
     printer = Printer(f, program, width, LANE)
-    counts, inputs = _Array(f, "counts", 1), _inputs(f, program)
-    outputs = [_Array(f, f"output{at}", 2) for at in range(len(program.outputs))]
-    first_lane, lane_limit = _span("lanes")
-    with f.loop(*_span("problems")) as problem:
+    counts, inputs = _Array(f, 1, 1), _inputs(f, program, 2 + len(program.outputs))
+    outputs = [_Array(f, 2 + at, 3) for at in range(len(program.outputs))]
+    problems, (first_lane, lane_limit) = _spans(f, [counts.shape[0], outputs[0].shape[2]])
+    with f.loop(*problems) as problem:
         _enter_problem(printer, program, inputs, problem)
         targets = [
             (node, operand, array.at(problem, integer(field)))
@@ -86,24 +86,24 @@ def map_kernel(program: Program, width: int) -> str:
             varying = [node for node in program.nodes if node.varies]
             printer.emit(varying, lane, remaining=f.binary("sub", stop, lane))
             printer.store(targets)
-    return _text(f, program, [counts, *outputs], ["problems", "lanes"])
+    return f.text([str(_ARGUMENTS)])
 
 
 def reduce_kernel(program: Program, width: int) -> str:
-    """``(lane counts, row counts, only, sums, *inputs, problems, slices, lanes)``.
+    """``(spans, lane counts, row counts, only, sums, *inputs)``.
 
-    Rows go across the vector. The sums are (problems, slices, fields, lanes), and `only` is None
-    or a mask.
+    Rows go across the vector. The sums are (problems, slices, fields, lanes), and `only` is a
+    mask.
     """
     f = Function()
     printer = Printer(f, program, width, ROW)
-    lane_counts, row_counts = _Array(f, "lanes", 1), _Array(f, "rows", 1)
-    only, sums, inputs = _Array(f, "only", 3), _Array(f, "sums", 4), _inputs(f, program)
-    first_lane, lane_limit = _span("lanes")
-    with f.loop(*_span("problems")) as problem:
+    lane_counts, row_counts = _Array(f, 1, 1), _Array(f, 2, 1)
+    only, sums, inputs = _Array(f, 3, 3), _Array(f, 4, 4), _inputs(f, program, 5)
+    problems, slices, (first_lane, lane_limit) = _spans(f, [*sums.shape[:2], sums.shape[3]])
+    with f.loop(*problems) as problem:
         _enter_problem(printer, program, inputs, problem)
         lane_stop = f.least(lane_counts.count(problem), lane_limit)
-        with f.loop(*_span("slices")) as part:
+        with f.loop(*slices) as part:
             start = f.binary("mul", part, SLICE_ROWS)
             stop = f.least(f.binary("add", start, SLICE_ROWS), row_counts.count(problem))
             with f.loop(first_lane, lane_stop) as lane:
@@ -112,8 +112,7 @@ def reduce_kernel(program: Program, width: int) -> str:
                     printer.emit((node for node in program.nodes if node.varies == LANE), lane)
                     for field, total in enumerate(_sum_rows(printer, program, start, stop)):
                         f.write(total, sums.at(problem, part, integer(field), lane))
-    arrays = [lane_counts, row_counts, only, sums]
-    return _text(f, program, arrays, ["problems", "slices", "lanes"])
+    return f.text([str(_ARGUMENTS)])
 
 
 def _sum_rows(
@@ -146,7 +145,7 @@ def _sum_rows(
 def compact_kernel() -> str:
     """``(mask, indices, counts)``. The indices need one spare lane."""
     f = Function()
-    mask, indices, counts = _Array(f, "mask", 3), _Array(f, "indices", 1), _Array(f, "counts", 1)
+    mask, indices, counts = _Array(f, 0, 3), _Array(f, 1, 1), _Array(f, 2, 1)
     with f.loop(integer(0), mask.shape[0]) as problem:
         found, kept = f.variable(integer(0)), indices.at(problem)
         with f.loop(integer(0), mask.shape[2]) as lane:
@@ -158,4 +157,4 @@ def compact_kernel() -> str:
         total = f.read("i64", found)
         f.write(zero("i32", 0), f.offset(kept, total, "i32"))
         f.write(f.cast("trunc", total, "i32"), counts.at(problem))
-    return f.text(str(array.parameter) for array in (mask, indices, counts))
+    return f.text([str(_ARGUMENTS)])
