@@ -49,7 +49,9 @@ def ours_at_once(model: type[gr.Model], backend: str, quality: Callable | None =
             backend=backend,
             **SETTINGS,
         )
-        return [estimate(fit) for fit in fits]
+        if model in (gr.Line, gr.Plane):
+            return [estimate(fit) for fit in fits]
+        return np.dstack(fits.params)  # NaN where one failed, which is within no limit
 
     suffix = f", {quality.__name__.replace('_', ' ')}" if quality else ""
     return Tool(f"gpuransac {backend} fit_many{suffix}", "gpuransac", call, takes_many=True)

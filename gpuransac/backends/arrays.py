@@ -26,6 +26,8 @@ class ArrayBackend(Backend):
         return f"array operations of {self.name} {self.xp.__version__}"
 
     def compact(self, mask: Array) -> tuple[Array, Lanes]:
+        if len(mask) == 1 and len(found := mask.ravel().nonzero()[0]):
+            return found.astype(np.int32)[None, None], self.full_lanes(1, len(found))
         counts = mask.sum(axis=(1, 2), dtype=np.int32)
         width = max(int(counts.max()), 1)
         indices = self.xp.zeros((len(mask), 1, width), np.int32)
@@ -52,8 +54,9 @@ class ArrayBackend(Backend):
         for block in self._blocks(arrays, counts, [1] * len(counts)):
             results = iter(run(block))
             for output in outputs:
-                for field in output[block.problems, :, block.lanes, None].swapaxes(0, 1):
-                    field[...] = next(results)
+                fields = output[block.problems, :, block.lanes, None].swapaxes(0, 1)
+                for field in range(len(fields)):
+                    fields[field] = next(results)
         for output in outputs:
             self._clear_unused(output, lanes, counts)
         return outputs[0] if len(outputs) == 1 else outputs

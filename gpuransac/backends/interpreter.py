@@ -175,8 +175,17 @@ def _load(
     elif index == "row":
         fields = own[:, :, None, block.rows].swapaxes(0, 1)
     else:
-        # Lanes beyond a problem's count compute indices from nothing, which may lie anywhere.
-        at = xp.minimum(xp.maximum(at, 0), own.shape[2] - 1)
-        fields = own.swapaxes(0, 1)[:, xp.arange(len(own))[:, None, None], at]
+        fields = _gather(xp, own, at)
     fields = fields.astype(dtype, order="C", copy=False)
     return fields.ravel() if xp is np and fields.size == len(fields) else fields
+
+
+def _gather(xp: Any, tables: Array, at: Array) -> Array:
+    # Lanes beyond a problem's count compute indices from nothing, which may lie anywhere.
+    if xp is np and len(tables) == 1 and at.ndim:  # `take` is quicker, on an array in one piece
+        if tables.flags.c_contiguous:
+            return tables[0].take(at, axis=1, mode="clip")
+        if tables[0].T.flags.c_contiguous:
+            return tables[0].T.take(at, axis=0, mode="clip").transpose(3, 0, 1, 2)
+    at = xp.minimum(xp.maximum(at, 0), tables.shape[2] - 1)
+    return tables.swapaxes(0, 1)[:, xp.arange(len(tables))[:, None, None], at]

@@ -21,26 +21,26 @@ _ALWAYS_IN_REACH = 1e3  # in float64, and in scales from the centre, however sma
 def measure(steps: Steps, batch: Batch) -> tuple[Array, Array, Array]:
     """Each problem's frame, if the model allows one, and its settings in float32 and float64."""
     backend, problems = steps.backend, len(batch.counts)
-    center = spread = deviations = None
+    center = spread = extent = None
     if steps.framed:
         lanes = backend.full_lanes(problems, _FRAME_ROWS)
         sample = backend.map(_frame_row, lanes, batch.table, batch.lanes.counts, dtype=np.float64)
         center = backend.median(sample)
         deviations = abs(sample - center[:, :, None])
-        spread = backend.median(deviations)
+        spread, extent = backend.median(deviations), deviations.max(axis=2)
     settle = _settler(steps.framed, float(np.finfo(batch.raw.dtype).eps))
-    arrays = center, spread, deviations, backend.xp.asarray(batch.constants)
+    arrays = center, spread, extent, backend.xp.asarray(batch.constants)
     frame, single, double = backend.map(settle, backend.full_lanes(problems, 1), *arrays)
     return frame[:, :, 0] if steps.framed else None, single[:, :, 0], double[:, :, 0]
 
 
 @lru_cache(128)
 def _settler(recipe: Recipe | None, input_epsilon: float) -> Formula:
-    def settle(lane: Number, center: Any, spread: Any, deviations: Any, constants: Vector) -> Any:
+    def settle(lane: Number, center: Any, spread: Any, extent: Any, constants: Vector) -> Any:
         threshold, options = constants[0], constants[1:]
         frame, absolute_blur, nearness = [0.0], 0.0, [0.0, 0.0]
         if recipe:
-            frame, unit = _frame(recipe, center, spread, deviations, threshold)
+            frame, unit = _frame(recipe, center, spread, extent, threshold)
             center, scale, extent = np.split(frame, 3)
             threshold = threshold / unit
             nearness = [
@@ -64,7 +64,7 @@ def _settler(recipe: Recipe | None, input_epsilon: float) -> Formula:
 
 
 def _frame(
-    recipe: Recipe, center: Vector, spread: Vector, deviations: Table, threshold: Number
+    recipe: Recipe, center: Vector, spread: Vector, extent: Vector, threshold: Number
 ) -> tuple[Vector, Number]:
     """Each column's centre, then scale, then extent; and the scale of the residual."""
     # If most rows are one "no data" value such as 1e30, the others would vanish around it.
@@ -75,14 +75,14 @@ def _frame(
     def by_array(numbers: Vector) -> list[Number]:
         return [largest(np.ravel(part)) for part in split_columns(numbers, recipe.columns)]
 
-    farthest = np.array([deviations[row] for row in range(_FRAME_ROWS)]).T
-    extents = by_array(np.array([largest(column) for column in farthest]))
     scales = [where(x > 0, x, threshold) for x in by_array(spread)]
     unit = largest(scales[at] for at in recipe.model.measured_in)
     for at in recipe.model.measured_in:
         scales[at] = unit
     widths = [count or 1 for count in recipe.columns]
-    return np.array([*center, *np.repeat(scales, widths), *np.repeat(extents, widths)]), unit
+    return np.array(
+        [*center, *np.repeat(scales, widths), *np.repeat(by_array(extent), widths)]
+    ), unit
 
 
 def _frame_row(lane: Number, table: Table, rows: Number) -> Vector:

@@ -28,6 +28,8 @@ class Term(NamedTuple):
     """Higher is better."""
     counts: Number
     weight: Number = 1
+    curvature: Number = 1
+    """Against the weight. Reweighting alone takes steps that are too short."""
 
 
 Loss = Callable[[Number], Term]
@@ -85,12 +87,14 @@ class Refiner:
             recipe.dof,
         )
         squared = dot(residual, residual) * setting.sharpness
-        score, counts, weight = self._loss(recipe.admitted(model, models[lane], fields, squared))
+        score, counts, weight, curvature = self._loss(
+            recipe.admitted(model, models[lane], fields, squared)
+        )
         # Selecting, rather than multiplying by a weight, keeps an outlier's NaN out of the sums.
         residual, jacobian = where(counts, residual, 0.0), where(counts, jacobian, 0.0).T
-        weighted = jacobian * weight
+        weighted, residual = jacobian * (weight * curvature), residual * weight
         products = [dot(weighted[i], jacobian[j]) for i, j in _upper_triangle(recipe.dof)]
-        return [score, counts, *[dot(column, residual) for column in weighted], *products]
+        return [score, counts, *[dot(column, residual) for column in jacobian], *products]
 
     def advance(
         self, lane: Number, states: Table, trials: Table, sums: Table, numbers: Vector

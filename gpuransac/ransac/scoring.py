@@ -1,12 +1,13 @@
 """Finding a round's best hypotheses without scoring them all on every row."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuransac.backends import Array, Lanes
-from gpuransac.formula import Number, largest, where
-from gpuransac.formula.program import Table
+from gpuransac.formula import Number, Vector, where
+from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import Rows, spread_row
 from gpuransac.ransac.steps import Steps
 
@@ -18,7 +19,8 @@ PREVIEW_RISK = 0.01
 _EXPECTED_SCORE = 16.0
 _PASS_MARK = 5.5
 
-_WORTH_REFINING = 0.6  # of the best unrefined score
+_WORTH_REFINING = 0.75  # of the best unrefined score
+_WORTH_CHECKING = 0.6
 _STANDARD_ERRORS = 4
 _SAME_SCORE = 2e-4
 
@@ -69,20 +71,25 @@ def leaders(steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Arra
     lanes = Lanes(lanes.counts, lanes.width + -lanes.width % groups)
     scores = steps.score(models, lanes, pool)
     if steps.is_strict:  # that costs too much to ask of every model
-        is_good = scores > _WORTH_REFINING * scores.max(axis=2, keepdims=True)
+        is_good = scores > _WORTH_CHECKING * scores.max(axis=2, keepdims=True)
         scores = steps.strict_score(models, lanes, pool, is_good)
-    ranks = scores.reshape(len(scores), -1, groups).argmax(axis=1)
-    arrays = ranks, models, scores, backend.xp.asarray(to_beat, scores.dtype)
-    return Leaders(scores, *backend.map(_leader, backend.full_lanes(len(scores), groups), *arrays))
+    ranks = scores.reshape(len(scores), -1, groups).argmax(axis=1, keepdims=True)
+    arrays = ranks, models, scores, scores.max(axis=2), backend.xp.asarray(to_beat, scores.dtype)
+    formula = _leader(groups)
+    return Leaders(scores, *backend.map(formula, backend.full_lanes(len(scores), groups), *arrays))
 
 
-def _leader(group: Number, ranks: Any, models: Table, scores: Table, to_beat: Number) -> Any:
-    lanes = ranks * len(ranks) + np.arange(len(ranks))
-    top = largest([to_beat, *[scores[lane][0] for lane in lanes]])
-    own = sum((group == at) * lane for at, lane in enumerate(lanes))
-    score = scores[own][0]
-    # An empty group's lane may lie beyond the models.
-    return top, models[where(score > 0, own, 0)], score > _WORTH_REFINING * top
+@cache
+def _leader(groups: int) -> Formula:
+    def leader(
+        group: Number, ranks: Table, models: Table, scores: Table, best: Vector, to_beat: Number
+    ) -> Any:
+        lane, top = ranks[group][0] * groups + group, np.fmax(best[0], to_beat)
+        score = scores[lane][0]
+        # An empty group's lane may lie beyond the models.
+        return top, models[where(score > 0, lane, 0)], score > _WORTH_REFINING * top
+
+    return leader
 
 
 def rivals(scores: Array) -> Array:

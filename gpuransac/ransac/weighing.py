@@ -19,13 +19,13 @@ from gpuransac.ransac.rows import Rows, Setting, normalised
 _WIDTH = 5.0  # squared, in mean squares of Gaussian noise
 _TAIL_POWER = 6  # so that the tails of real matches narrow it about threefold
 _NARROWEST = 1e-4  # squared, in thresholds
-_SETTLED = 2e-4  # reweighting creeps, and such a step is already far within the noise
+_SETTLED = 1e-3  # reweighting creeps, and such a step is already far within the noise
 _FADED = 16.0  # squared, in widths
 
 
 def _geman_mcclure(squared: Number) -> Term:
     score = 1 / (1 + np.fmin(squared, _FADED))
-    return Term(score, squared <= _FADED, score * score)
+    return Term(score, squared <= _FADED, score * score, np.fmax(2.5 * score - 1.5, 0.2))
 
 
 class Weigher:
