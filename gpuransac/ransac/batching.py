@@ -22,8 +22,9 @@ def batches(problems: Problems, backend: Backend, memory_budget: int) -> list[Ar
     sizes = problems.counts + _ROWS_A_PROBLEM
     most_rows = memory_budget // (2 * _BYTES_A_NUMBER * max(problems.width, 1))
     if backend.on_host:
-        even_share = max(-(-int(sizes.sum()) // backend.workers), _LEAST_ROWS_A_THREAD)
-        most_work = min(_CACHED_ROWS, even_share)
+        # As many batches for each thread, so that none is left idle at the end.
+        a_thread = sizes.sum() / backend.workers
+        most_work = max(a_thread / np.ceil(a_thread / _CACHED_ROWS), _LEAST_ROWS_A_THREAD)
     else:
         most_work = most_rows
 

@@ -88,7 +88,7 @@ class FormulaSteps(Steps):
         self.sample_size = model.sample_size
         self.rows_that_decide = model.rows_that_decide
         # A scan may hold several shapes of about one size. Refining matches costs more.
-        self.candidates = 4 if model.fits_matches else 8
+        self.candidates, self.passes = (4, 3) if model.fits_matches else (8, 4)
         self.is_strict = type(model).admits is not Model.admits
         self.framed = formulas.recipe if recipe.is_framed else None
         self.options = recipe.options.numbers

@@ -20,7 +20,6 @@ from gpuransac.ransac.stopping import FIRST_ROUND, MOST_GROWTH, Tally
 
 _WIDEST_ROUND = 32_768
 _MOST_SAMPLED_ROWS = 1 << 20  # in one problem's round
-_SEARCH_PASSES = 3
 _POLISH_PASSES = 30
 
 
@@ -150,7 +149,7 @@ class Search:
         """Refine the leaders, and keep those that beat their lane's champion."""
         steps, backend = self._steps, self._backend
         lanes = backend.full_lanes(len(pool.counts), steps.candidates)
-        refined = steps.refine(best.models, lanes, pool, _SEARCH_PASSES, best.is_promising)
+        refined = steps.refine(best.models, lanes, pool, steps.passes, best.is_promising)
         if self._champions is None:
             self._champions = backend.xp.zeros(
                 (len(self._scores), *refined.shape[1:]), refined.dtype

@@ -61,6 +61,8 @@ class Steps(ABC):
     """The model's own numbers: a row for each problem of the call, or one that they share."""
     candidates: int
     """How many of a round's best models are refined."""
+    passes = 4
+    """In how many passes over the pool."""
 
     @property
     @abstractmethod
