@@ -57,12 +57,6 @@ class Answers:
         size = max(self.memory_budget // each, 1)
         return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
-    def blocks(self, rows: Rows, mask: Array, bytes_an_answer: int) -> Iterator[Block]:
-        xp = self.backend.xp
-        for span in self.spans(len(rows.classes), bytes_an_answer):
-            codes = self.walk(rows.dense(span), None if mask is None else mask[:, span])
-            yield Block(codes, xp.asarray(rows.classes[span]), xp.asarray(rows.weights[span]))
-
 
 class Exam(NamedTuple):
     """Trees, and the labelled rows on which they are judged."""
@@ -82,7 +76,11 @@ class Exam(NamedTuple):
         return cls.of(forest, checked_rows(forest, X, y, sample_weight), *settings)
 
     def blocks(self, bytes_an_answer: int) -> Iterator[Block]:
-        return self.answers.blocks(self.rows, self.mask, bytes_an_answer)
+        answers, rows, mask = self
+        xp = answers.backend.xp
+        for span in answers.spans(len(rows.classes), bytes_an_answer):
+            codes = answers.walk(rows.dense(span), None if mask is None else mask[:, span])
+            yield Block(codes, xp.asarray(rows.classes[span]), xp.asarray(rows.weights[span]))
 
 
 def _leaf_answers(tree: Any) -> tuple[Array, Array, Array]:

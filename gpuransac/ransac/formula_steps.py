@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
-from gpuransac.formula import Number, Vector, all_finite, dot, norm, where
+from gpuransac.formula import Number, Vector, all_finite, norm, where
 from gpuransac.formula.program import Table
 from gpuransac.models.base import Columns, Model, total_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.recipe import Recipe
-from gpuransac.ransac.refining import Refiner, truncated
-from gpuransac.ransac.rows import Rows, Setting, normalised
+from gpuransac.ransac.refining import Refiner, gap, truncated
+from gpuransac.ransac.rows import Rows, Setting
 from gpuransac.ransac.solving import Solver
 from gpuransac.ransac.steps import Hypotheses, Solved, Steps
 from gpuransac.ransac.weighing import Weigher
@@ -30,19 +30,14 @@ class Formulas:
         self.weigher = Weigher(recipe)
 
     def score(self, lane: Number, row: Number, models: Table, *rows: Any) -> Number:
-        return truncated(self._squared(models[lane], row, *rows)).score
+        return truncated(gap(self.recipe, models[lane], row, *rows).squared).score
 
     def strict_score(self, lane: Number, row: Number, models: Table, *rows: Any) -> Number:
-        table, numbers, frame = rows
-        model, fields = (
-            self.recipe.bind(Setting.read(numbers).options),
-            normalised(table[row], frame),
-        )
-        squared = self._squared(models[lane], row, *rows)
+        model, fields, _, squared = gap(self.recipe, models[lane], row, *rows)
         return truncated(self.recipe.admitted(model, models[lane], fields, squared)).score
 
     def sides(self, lane: Number, params: Vector, *rows: Any) -> tuple[Number, Number]:
-        is_inlier = truncated(self._squared(params, lane, *rows)).counts
+        is_inlier = truncated(gap(self.recipe, params, lane, *rows).squared).counts
         return is_inlier, ~is_inlier
 
     def restore(self, lane: Number, models: Table, numbers: Vector, frame: Vector) -> Vector:
@@ -52,15 +47,6 @@ class Formulas:
     def distance(self, lane: Number, params: Vector, table: Table, constants: Vector) -> Any:
         residual = self.recipe.residual(self.recipe.bind(constants[1:]), params, table[lane])
         return where(all_finite(table[lane]), norm(residual), np.nan)
-
-    def _squared(
-        self, params: Vector, row: Number, table: Table, numbers: Vector, frame: Any
-    ) -> Number:
-        """``(distance / threshold)**2``."""
-        setting = Setting.read(numbers)
-        model = self.recipe.bind(setting.options)
-        residual = self.recipe.residual(model, params, normalised(table[row], frame))
-        return dot(residual, residual) * setting.sharpness
 
 
 _known: dict[Hashable, Formulas] = {}

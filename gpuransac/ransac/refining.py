@@ -13,6 +13,7 @@ from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector, all_finite, dot, solve_symmetric, where
 from gpuransac.formula.derivatives import linearize
 from gpuransac.formula.program import Table
+from gpuransac.models.base import Model
 from gpuransac.models.recipe import Recipe
 from gpuransac.ransac.rows import Rows, Setting, normalised
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE
@@ -44,6 +45,25 @@ def truncated(squared: Number) -> Term:
 def least_squares(squared: Number) -> Term:
     counts = squared < np.inf
     return Term(where(counts, -squared, 0.0), counts)
+
+
+class Gap(NamedTuple):
+    """Between a model and a row, in the search's coordinates."""
+
+    model: Model
+    fields: Vector
+    residual: Vector
+    squared: Number
+    """``(distance / threshold)**2``."""
+
+
+def gap(
+    recipe: Recipe, params: Vector, row: Number, table: Table, numbers: Vector, frame: Any
+) -> Gap:
+    setting = Setting.read(numbers)
+    model, fields = recipe.bind(setting.options), normalised(table[row], frame)
+    residual = recipe.residual(model, params, fields)
+    return Gap(model, fields, residual, dot(residual, residual) * setting.sharpness)
 
 
 class Refiner:

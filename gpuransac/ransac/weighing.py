@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
-from gpuransac.formula import Number, Vector, dot, maximum, minimum, where
+from gpuransac.formula import Number, Vector, maximum, minimum, where
 from gpuransac.formula.program import Table
 from gpuransac.models.recipe import Recipe
-from gpuransac.ransac.refining import Refiner, Term
-from gpuransac.ransac.rows import Rows, Setting, normalised
+from gpuransac.ransac.refining import Refiner, Term, gap
+from gpuransac.ransac.rows import Rows, Setting
 
 _WIDTH = 5.0  # squared, in mean squares of Gaussian noise
 _TAIL_POWER = 6  # so that the tails of real matches narrow it about threefold
@@ -39,14 +39,10 @@ class Weigher:
         setting = backend.map(_widened, lanes, moments, rows.setting)[:, :, 0]
         return self._refiner.run(backend, model, lanes, rows._replace(setting=setting), passes)
 
-    def moments(
-        self, lane: Number, row: Number, models: Table, table: Table, numbers: Vector, frame: Any
-    ) -> Vector:
+    def moments(self, lane: Number, row: Number, models: Table, *rows: Any) -> Vector:
         """Of an inlier: 1, its squared distance, and its distance over a Gaussian's mean one."""
-        recipe, setting = self._recipe, Setting.read(numbers)
-        fields = normalised(table[row], frame)
-        residual = recipe.residual(recipe.bind(setting.options), models[lane], fields)
-        squared, size = dot(residual, residual) * setting.sharpness, len(residual)
+        _, _, residual, squared = gap(self._recipe, models[lane], row, *rows)
+        size = len(residual)
         mean_length = gamma((size + 1) / 2) / gamma(size / 2) * np.sqrt(2 / size)
         return where(squared <= 1, [1.0, squared, np.sqrt(squared) / mean_length], 0.0)
 
