@@ -51,7 +51,10 @@ def fit(
     _check_keywords(MODELS[model](), keywords)
     check_outputs(out, plot, overwrite, files)
     statuses = []
-    with writing(out), out.open("w", encoding="utf-8") if out else nullcontext() as results:
+    with (
+        writing(out),
+        out.open("w" if overwrite else "x", encoding="utf-8") if out else nullcontext() as results,
+    ):
         for number, file in enumerate(files, 1):
             picture = plot.with_stem(f"{plot.stem}-{number}") if plot and files[1:] else plot
             job = _Job(file, model, as_json, results)
@@ -90,8 +93,8 @@ class _Job:
 def _load(
     file: str, model: Model, columns: list[str] | None, quality: str | None
 ) -> tuple[Any, list[str], Any]:
-    count = model.columns and total_columns(model.columns)
-    values, labels, scores = read(file, columns, count or None, quality)
+    count = total_columns(model.columns) if model.columns else None
+    values, labels, scores = read(file, columns, count, quality)
     if model.columns:
         return tuple(split_columns(values, model.columns)), labels, scores
     if isinstance(model, Affine):
