@@ -37,7 +37,7 @@ def test_each_real_root_of_a_high_degree(backend, rng):
     for coefficients, (count, *found) in zip(table, run(backend, roots, table), strict=True):
         expected = real_roots(coefficients)
         assert count == len(expected)
-        np.testing.assert_allclose(found[: len(expected)], expected[:4], 1e-5)
+        np.testing.assert_allclose(found[: len(expected)], expected[:4], 1e-7)
 
 
 def test_a_null_space_is_orthonormal_and_tells_dependent_rows(rng):
