@@ -3,6 +3,8 @@
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 DEFAULT_MEMORY_BUDGET = 192 * 2**20
 
 
@@ -10,6 +12,14 @@ def checked_number(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return float(value)
+
+
+def checked_numbers(name: str, value: Any) -> Any:
+    """A new float64 array on the host."""
+    try:
+        return np.array(value.get() if hasattr(value, "__cuda_array_interface__") else value, float)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be numbers, not {value!r}") from None
 
 
 def checked_count(name: str, value: Any, least: int) -> int:

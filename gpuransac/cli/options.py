@@ -47,7 +47,7 @@ _SEARCH = [
     ),
     _keyword("confidence", float, "Stop when a sample was all inliers with this probability."),
     _keyword("min_iterations", int, "The fewest samples to try.  [default: 100]"),
-    _keyword("max_iterations", int, "The most samples to try."),
+    _keyword("max_iterations", int, "The most samples to try.  [default: 100000]"),
     _keyword("min_inliers", _count_or_share, "Less is a failure.", metavar="COUNT|SHARE"),
     _keyword(
         "sample_size",

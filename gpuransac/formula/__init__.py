@@ -7,6 +7,7 @@ record then runs on thousands of samples at a time.
 from numpy import cos, exp, log, sin, sqrt
 
 from gpuransac.formula.matrices import (
+    circumcenter,
     cofactors,
     determinant,
     eliminate,
@@ -15,6 +16,7 @@ from gpuransac.formula.matrices import (
     null_space,
     skew,
     solve_symmetric,
+    thickness,
 )
 from gpuransac.formula.polynomials import (
     Polynomial,
@@ -51,6 +53,7 @@ __all__ = [
     "Vector",
     "all_finite",
     "axes",
+    "circumcenter",
     "cofactors",
     "combination",
     "cos",
@@ -83,6 +86,7 @@ __all__ = [
     "some",
     "sqrt",
     "tangents",
+    "thickness",
     "tilt",
     "turn",
     "unit",

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gpuransac.formula.values import Number, Vector, where
-from gpuransac.formula.vectors import cross, dot, norm, smallest
+from gpuransac.formula.vectors import cross, dot, largest, least_gap, least_height, norm, smallest
 
 
 def longest(vectors: Iterable[Vector]) -> Vector:
@@ -36,6 +36,24 @@ def determinant(matrix: Vector) -> Number:
 
 def inverse(matrix: Vector) -> Vector:
     return cofactors(matrix).T * (1 / determinant(matrix))
+
+
+def thickness(points: Vector) -> Number:
+    """How far two points are from coinciding, three from a line, or four from a plane."""
+    if len(points) < 4:
+        return least_gap(points) if len(points) == 2 else least_height(points)
+    edges = points[1:] - points[0]
+    height = abs(determinant(edges)) / largest(map(norm, cofactors(edges)))
+    return np.fmin(height, least_height(points[:3]))
+
+
+def circumcenter(points: Vector) -> Vector:
+    """The nearest point that is equally far from three points, or from four in 3D."""
+    edges = [point - points[0] for point in points[1:]]
+    halves = [dot(edge, edge) / 2 for edge in edges]
+    if len(edges) < len(points[0]):  # it stays in their plane
+        edges, halves = [*edges, cross(*edges)], [*halves, 0.0]
+    return points[0] + inverse(np.array(edges)) @ halves
 
 
 def null_space(rows: Vector) -> tuple[Vector, Number]:

@@ -4,12 +4,17 @@ from gpuransac.models.absolute_pose import AbsolutePose, AbsolutePoseParams
 from gpuransac.models.affine import Affine, Rigid, Similarity
 from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.base import Frame, Model, StagedModel
+from gpuransac.models.catenary import Catenary, CatenaryParams
+from gpuransac.models.circle import Circle, CircleParams
+from gpuransac.models.cylinder import Cylinder, CylinderParams
 from gpuransac.models.fundamental import Fundamental, FundamentalParams
 from gpuransac.models.homography import Homography
 from gpuransac.models.line import Line, LineParams
+from gpuransac.models.linear import Linear, LinearParams
 from gpuransac.models.matches import TransformParams
 from gpuransac.models.plane import Plane, PlaneParams
 from gpuransac.models.relative_pose import RelativePose, RelativePoseParams
+from gpuransac.models.sphere import Sphere, SphereParams
 
 AnyModel = Model | ArrayModel
 
@@ -19,12 +24,20 @@ __all__ = [
     "Affine",
     "AnyModel",
     "ArrayModel",
+    "Catenary",
+    "CatenaryParams",
+    "Circle",
+    "CircleParams",
+    "Cylinder",
+    "CylinderParams",
     "Frame",
     "Fundamental",
     "FundamentalParams",
     "Homography",
     "Line",
     "LineParams",
+    "Linear",
+    "LinearParams",
     "Model",
     "Plane",
     "PlaneParams",
@@ -32,6 +45,8 @@ __all__ = [
     "RelativePoseParams",
     "Rigid",
     "Similarity",
+    "Sphere",
+    "SphereParams",
     "StagedModel",
     "TransformParams",
 ]

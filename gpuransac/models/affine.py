@@ -8,16 +8,12 @@ import numpy as np
 from gpuransac.formula import (
     Number,
     Vector,
-    cofactors,
-    determinant,
     every,
     inverse,
-    largest,
-    least_gap,
-    least_height,
     norm,
     similarity_between,
     smallest,
+    thickness,
     turn,
 )
 from gpuransac.models.base import Columns, Frame, Model, wrong_columns
@@ -37,7 +33,7 @@ class Affine(Transform):
         return [TransformParams(homogeneous(linear, shift))]
 
     def clearance(self, *matches: Match) -> Number:
-        return smallest(_thickness(np.array(points)) for points in zip(*matches, strict=True))
+        return smallest(thickness(np.array(points)) for points in zip(*matches, strict=True))
 
     def residual(self, params: TransformParams, match: Match) -> Vector:
         source, target = match
@@ -114,12 +110,3 @@ class Rigid(Affine):
 
     def _moved(self, linear: Vector, step: Vector) -> Vector:
         return turn(linear, step)
-
-
-def _thickness(points: Vector) -> Number:
-    """How far two points are from coinciding, three from a line, or four from a plane."""
-    if len(points) < 4:
-        return least_gap(points) if len(points) == 2 else least_height(points)
-    edges = points[1:] - points[0]
-    height = abs(determinant(edges)) / largest(map(norm, cofactors(edges)))
-    return np.fmin(height, least_height(points[:3]))

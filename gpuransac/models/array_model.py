@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from gpuransac.backends import Array
 from gpuransac.models.base import Columns
@@ -27,6 +28,11 @@ class ArrayModel:
     """(n, D) inliers to one (P,) model. Without it, nothing is refitted."""
     layout: Layout | None = field(default=None, repr=False)
     """Names for the P numbers, which built-in models give."""
+
+    broadcasts: ClassVar[bool] = True
+    """Whether `distance` may make a (models, rows, columns) array, and so wants small blocks."""
+    trims: ClassVar[bool] = False
+    """Whether to refit to the nearer half of the rows first, which can mend an unclean sample."""
 
     def __post_init__(self) -> None:
         for name in ("fit", "distance", "degenerate", "refit"):

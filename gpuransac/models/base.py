@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from functools import cache
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.formula import Number, Vector
+from gpuransac.formula import Number, Vector, norm
 
 if TYPE_CHECKING:
     from gpuransac.models.array_model import ArrayModel
 
 Columns = tuple[int | None, ...]
 """The columns of each of a problem's arrays, with None for a one-dimensional array."""
+Leeway = dict[int, tuple[Number, Number]]
+"""For some entries of a refinement step, by position: the least and the most that they may be."""
 
 
 class Frame(NamedTuple):
@@ -53,6 +56,10 @@ class Model:
 
     measured_in: tuple[int, ...] = (-1,)
     """With `restore`: the arrays in whose units the residual is. They are all given one scale."""
+    uncentered: tuple[int, ...] = ()
+    """With `restore`: the arrays whose origin matters, such as normals. They are only scaled."""
+    features_in: tuple[int, ...] = ()
+    """With `restore`: the arrays whose columns have units of their own, and so a scale each."""
     framed_options: tuple[str, ...] = ()
     """Class attributes that `reframe` sets, besides the instance's own."""
     per_problem: tuple[str, ...] = ()
@@ -61,6 +68,8 @@ class Model:
     """For a solver that float32 is too coarse for. Scoring is not affected."""
     fits_matches = False
     """With `restore`: the rows are matches, with heavy-tailed noise, and at times many to one."""
+    samples_nearby = False
+    """For large samples of points: draw some of them from within a neighbourhood."""
     rows_that_decide = 0
     """If most inliers can agree with a wrong model, how many of the others settle the right one."""
 
@@ -72,9 +81,17 @@ class Model:
         """A row's signed distance from the model, or a vector whose length is that distance."""
         raise TypeError(f"model {type(self).__name__} must define residual(self, params, row)")
 
+    def distance(self, params: Any, row: Any, /) -> Number:
+        """The distance that results report, for when `residual` is exact only near the model."""
+        return norm(np.ravel(np.asarray(self.residual(params, row), dtype=object)))
+
     def update(self, params: Any, step: Vector, /) -> Any:
         """The parameters after a refinement step, which must keep them valid."""
         return flatten(params) + step
+
+    def leeway(self, params: Any, /) -> Leeway:
+        """Bounds on a step, which let refinement slide along a limit where `allows` would stop."""
+        return {}
 
     def clearance(self, *sample: Any, **_: Any) -> Number:
         """How far the sample is from determining no model, as a distance.
@@ -113,13 +130,11 @@ class Model:
         return self
 
     def __copy__(self) -> Model:
-        twin = object.__new__(type(self))
-        for name, value in attributes(self).items():
-            object.__setattr__(twin, name, value)  # it may be a frozen dataclass
-        return twin
+        return as_variant(self, type(self))
 
     def __repr__(self) -> str:
-        options = ", ".join(f"{name}={value!r}" for name, value in attributes(self).items())
+        public = {name: value for name, value in attributes(self).items() if name[0] != "_"}
+        options = ", ".join(f"{name}={value!r}" for name, value in public.items())
         return f"{type(self).__name__}({options})"
 
 
@@ -142,6 +157,21 @@ def attributes(model: Model) -> dict[str, Any]:
     """The model's own attributes, whether they are in its dictionary or in slots."""
     state: Any = object.__getstate__(model) or {}
     return {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else state
+
+
+def as_variant(model: Model, variant: type[Model]) -> Model:
+    """A copy that has a subclass's formulas, except those that a user's own subclass overrides."""
+    twin = object.__new__(variant if variant is type(model) else _blend(type(model), variant))
+    for name, value in attributes(model).items():
+        object.__setattr__(twin, name, value)  # it may be a frozen dataclass
+    return twin
+
+
+@cache
+def _blend(own: type[Model], variant: type[Model]) -> type[Model]:
+    if issubclass(variant, own):
+        return variant
+    return type(own.__name__, (own, variant), {"__module__": own.__module__})
 
 
 def flatten(params: Any) -> Vector:

@@ -30,7 +30,10 @@ class Recipe:
             return type(model), self.columns, *rest, *shapes.items()
         # Other formulas may read globals that have changed since, as they do in a notebook, and
         # only tracing them again shows that.
-        traits = self.is_framed, tuple(model.measured_in)
+        traits = (
+            self.is_framed,
+            *map(tuple, (model.measured_in, model.uncentered, model.features_in)),
+        )
         return self.survey, self.columns, *traits, *shapes.items()
 
     @cached_property
@@ -51,6 +54,9 @@ class Recipe:
     def residual(self, model: Model, params: Vector, fields: Vector) -> Vector:
         residual = model.residual(self.layout.unflatten(params), as_row(fields, self.columns))
         return np.ravel(np.asarray(residual, dtype=object))
+
+    def distance(self, model: Model, params: Vector, fields: Vector) -> Number:
+        return model.distance(self.layout.unflatten(params), as_row(fields, self.columns))
 
     def admitted(self, model: Model, params: Vector, fields: Vector, squared: Number) -> Number:
         """A row's squared distance, or infinity if the model does not admit it."""
@@ -75,6 +81,6 @@ class Recipe:
         """From a centre, a scale and an extent for each column."""
         parts = [split_columns(numbers, self.columns) for numbers in np.split(frame, 3)]
         return [
-            Frame(center, np.ravel(scales)[0], np.ravel(extents)[0])
-            for center, scales, extents in zip(*parts, strict=True)
+            Frame(center, *[x if at in self.model.features_in else np.ravel(x)[0] for x in sizes])
+            for at, (center, *sizes) in enumerate(zip(*parts, strict=True))
         ]

@@ -61,7 +61,8 @@ def survey(model: Model, options: NumericOptions, columns: Columns) -> Survey:
         raise FormulaError(f"{name}.update and restore must return parameters as solve does")
     results += [*map(flatten, solutions), *moved, model.residual(params, sample[0])]
     results += [model.clearance(*sample), model.accepts(params, *sample), model.allows(params)]
-    results.append(model.admits(params, sample[0]))
+    results += [model.admits(params, sample[0]), model.distance(params, sample[0])]
+    results += [[entry, *ends] for entry, ends in model.leeway(params).items()]
     model.reframe(unknowns("threshold", 1)[0], *frames)
     results.append(options.read(model))
     serials = tuple(tuple(as_node(tape, x).serial for x in np.ravel(r)) for r in results)

@@ -32,7 +32,7 @@ def fit(
     *,
     confidence: float = 0.999,
     min_iterations: int | None = None,
-    max_iterations: int = 100_000,
+    max_iterations: int | None = None,
     min_inliers: int | float | None = None,
     sample_size: int | float | None = None,
     quality: Any = None,
@@ -51,7 +51,8 @@ def fit(
         threshold: The largest distance of an inlier, in the data's units.
         confidence: Stop when a sample has been all inliers with this probability.
         min_iterations: The fewest samples to try: 100 by default, or `max_iterations` if less.
-        max_iterations: The most samples to try. Degenerate ones are redrawn.
+        max_iterations: The most samples to try: 100,000 by default, and fewer for a regression on
+            over 13 features. Degenerate ones are redrawn.
         min_inliers: A count, or a float share of the finite rows. Less is a failure.
         sample_size: A count, or a float share. One above the minimum is fitted by least squares.
         quality: A score for each row, higher for a likelier inlier, which guides the sampling.
@@ -80,7 +81,7 @@ def fit_many(
     *,
     confidence: float = 0.999,
     min_iterations: int | None = None,
-    max_iterations: int = 100_000,
+    max_iterations: int | None = None,
     min_inliers: int | float | None = None,
     sample_size: int | float | None = None,
     quality: Any = None,
@@ -131,7 +132,9 @@ def _fit_all(
         steps = steps_for(model, columns, chosen) if columns else None
         runner, minimal = (steps.backend, steps.sample_size) if steps else (chosen, minimal)
         budget = runner.memory_budget if memory_budget is None else memory_budget
-        options = Options.checked(minimal, memory_budget=budget, **keywords)
+        options = Options.checked(
+            minimal, steps and steps.usual_iterations, memory_budget=budget, **keywords
+        )
         is_minimal = options.sample_size == minimal and isinstance(options.sample_size, int)
         if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
             raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")

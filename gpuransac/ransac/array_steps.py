@@ -13,6 +13,9 @@ from gpuransac.models.layout import Layout
 from gpuransac.ransac.rows import Rows, Setting
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Solved, Steps
 
+_TRIMMING_STEPS = 30
+_TRIMMING_GAIN = 0.98
+
 
 class ArraySteps(Steps):
     candidates = 2  # each costs several calls of the model's functions
@@ -22,6 +25,7 @@ class ArraySteps(Steps):
         self.backend = backends.plain(backend)
         self.columns = columns
         self.sample_size = model.sample_size
+        self.usual_iterations = getattr(model, "usual_iterations", None)
         self._model = model
         self._xp = backend.xp
         self._solutions, self._size = 1, 0  # until `fit` has been called
@@ -66,8 +70,16 @@ class ArraySteps(Steps):
             models, lanes, rows, only
         ):
             for lane, params in zip(chosen.tolist(), own, strict=True):
+                if self._model.trims and passes > 1:
+                    params = self._trimmed(params, points, sharpness)
                 self._refit(params, points, sharpness, passes, best=refined[problem, :, lane])
         return refined
+
+    def sides(self, params: Array, rows: Rows) -> Any:
+        distances = self.distances(params, rows.table, rows.lanes, None)
+        sharpness = Setting.read(rows.setting.T).sharpness
+        is_inlier = distances <= sharpness[:, None, None] ** -0.5
+        return is_inlier, ~is_inlier
 
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         return models
@@ -105,6 +117,23 @@ class ArraySteps(Steps):
         self._solutions, self._size = models.shape[1:]
         return positions, models
 
+    def _trimmed(self, params: Array, points: Array, sharpness: Array) -> Array:
+        """The best scoring of a run of concentration steps (Rousseeuw and Van Driessen, 2006).
+
+        Each refits to the nearer half of the rows, which so come to be inliers if most rows are.
+        """
+        best, best_score, median = params, 0.0, np.inf
+        majority = min((len(points) + self.sample_size) // 2, len(points) - 1)
+        for _ in range(_TRIMMING_STEPS):
+            distances = self._distances_of_one(params, points)
+            if (score := self._support(distances, sharpness).sum()) > best_score:
+                best, best_score = params, score
+            before, median = median, float(self._xp.partition(distances, majority)[majority])
+            if not median < _TRIMMING_GAIN * before or median * median * sharpness < 0.1:
+                break
+            params = self._call("refit", (self._size,), points[distances <= median])
+        return best
+
     def _refit(
         self, params: Array, points: Array, sharpness: Array, passes: int, best: Array
     ) -> None:
@@ -134,7 +163,9 @@ class ArraySteps(Steps):
         for first_row in range(0, len(points), rows_at_once):
             span = slice(first_row, first_row + rows_at_once)
             some = self._xp.ascontiguousarray(points[span], np.float64)
-            at_once = max(self._block // some.size, 1)
+            at_once = max(
+                self._block // (some.size if self._model.broadcasts else 4 * len(some)), 1
+            )
             for first in range(0, len(models), at_once):
                 which = slice(first, min(first + at_once, len(models)))
                 shape = which.stop - first, len(some)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
-from gpuransac.formula import Number, Vector, all_finite, norm, where
+from gpuransac.formula import Number, Vector, all_finite, where
 from gpuransac.formula.program import Table
 from gpuransac.models.base import Columns, Model, total_columns
 from gpuransac.models.layout import Layout
@@ -45,8 +45,8 @@ class Formulas:
         return self.recipe.restore(model, models[lane], frame)
 
     def distance(self, lane: Number, params: Vector, table: Table, constants: Vector) -> Any:
-        residual = self.recipe.residual(self.recipe.bind(constants[1:]), params, table[lane])
-        return where(all_finite(table[lane]), norm(residual), np.nan)
+        distance = self.recipe.distance(self.recipe.bind(constants[1:]), params, table[lane])
+        return where(all_finite(table[lane]), distance, np.nan)
 
 
 _known: dict[Hashable, Formulas] = {}
@@ -73,6 +73,7 @@ class FormulaSteps(Steps):
         self.columns = columns
         self.sample_size = model.sample_size
         self.rows_that_decide = model.rows_that_decide
+        self.samples_nearby = model.samples_nearby
         # A scan may hold several shapes of about one size. Refining matches costs more.
         self.candidates, self.passes = (4, 3) if model.fits_matches else (8, 4)
         self.is_strict = type(model).admits is not Model.admits

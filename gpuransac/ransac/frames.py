@@ -67,6 +67,11 @@ def _frame(
     recipe: Recipe, center: Vector, spread: Vector, extent: Vector, threshold: Number
 ) -> tuple[Vector, Number]:
     """Each column's centre, then scale, then extent; and the scale of the residual."""
+    widths = [count or 1 for count in recipe.columns]
+    arrays = np.repeat(range(len(widths)), widths)
+    shift = where(np.isin(arrays, recipe.model.uncentered), center, 0.0)
+    center = where(np.isin(arrays, recipe.model.uncentered), 0.0, center)
+    spread, extent = spread + abs(shift), extent + abs(shift)
     # If most rows are one "no data" value such as 1e30, the others would vanish around it.
     coarse = _ROUNDINGS_A_THRESHOLD * np.finfo(float).eps * abs(center)
     pairs = zip(spread, coarse, strict=True)
@@ -79,10 +84,12 @@ def _frame(
     unit = largest(scales[at] for at in recipe.model.measured_in)
     for at in recipe.model.measured_in:
         scales[at] = unit
-    widths = [count or 1 for count in recipe.columns]
-    return np.array(
-        [*center, *np.repeat(scales, widths), *np.repeat(by_array(extent), widths)]
-    ), unit
+    frame = np.array([center, np.repeat(scales, widths), np.repeat(by_array(extent), widths)])
+    for column, array in enumerate(arrays):
+        if array in recipe.model.features_in:
+            rare = where(extent[column] > 0, extent[column], 1.0)
+            frame[1, column] = where(spread[column] > 0, spread[column], rare)
+    return frame.ravel(), unit
 
 
 def _frame_row(lane: Number, table: Table, rows: Number) -> Vector:

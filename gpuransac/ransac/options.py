@@ -8,6 +8,7 @@ import numpy as np
 from gpuransac.arguments import checked_count, checked_number
 from gpuransac.backends import Array, on_host
 
+DEFAULT_MAX_ITERATIONS = 100_000
 DEFAULT_MIN_ITERATIONS = 100
 """Noisy inliers give poor models, so a search goes on past the first clean sample."""
 
@@ -26,6 +27,7 @@ class Options(NamedTuple):
     def checked(
         cls,
         minimal: int,
+        usual_iterations: int | None = None,
         *,
         confidence: Any,
         min_iterations: Any,
@@ -38,10 +40,13 @@ class Options(NamedTuple):
     ) -> "Options":
         if not 0 < checked_number("confidence", confidence) <= 1:
             raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
+        least = DEFAULT_MIN_ITERATIONS if min_iterations is None else min_iterations
+        least = checked_count("min_iterations", least, least=0)
+        if max_iterations is None:
+            usual = DEFAULT_MAX_ITERATIONS if usual_iterations is None else usual_iterations
+            max_iterations = min(max(usual, least, 1), DEFAULT_MAX_ITERATIONS)
         max_iterations = checked_count("max_iterations", max_iterations, least=1)
-        if min_iterations is None:
-            min_iterations = min(DEFAULT_MIN_ITERATIONS, max_iterations)
-        min_iterations = checked_count("min_iterations", min_iterations, least=0)
+        min_iterations = min(least, max_iterations) if min_iterations is None else least
         if min_iterations > max_iterations:
             raise ValueError(
                 f"min_iterations ({min_iterations}) exceeds max_iterations ({max_iterations})"

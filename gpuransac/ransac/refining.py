@@ -13,7 +13,7 @@ from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector, all_finite, dot, solve_symmetric, where
 from gpuransac.formula.derivatives import linearize
 from gpuransac.formula.program import Table
-from gpuransac.models.base import Model
+from gpuransac.models.base import Leeway, Model
 from gpuransac.models.recipe import Recipe
 from gpuransac.ransac.rows import Rows, Setting, normalised
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE
@@ -140,7 +140,8 @@ class Refiner:
         matrix = np.zeros((recipe.dof, recipe.dof), object)
         matrix[np.triu_indices(recipe.dof)] = products
         diagonal = matrix.diagonal()
-        step = -solve_symmetric(matrix + np.diag(diagonal * damping), gradient)
+        leeway = model.leeway(recipe.layout.unflatten(params))
+        step = _bounded_step(matrix + np.diag(diagonal * damping), gradient, leeway)
         trial = recipe.update(model, params, step)
 
         # The score cannot resolve the last, tiny step, so that one is taken on trust.
@@ -149,6 +150,21 @@ class Refiner:
         params[:] = where(is_moving & is_last & recipe.allows(model, trial), trial, params)
         is_busy = is_moving & ~is_last
         return np.array([*kept, damping, is_busy]), trial, is_busy
+
+
+def _bounded_step(matrix: Vector, gradient: Vector, leeway: Leeway) -> Vector:
+    """Newton's step. An entry that would leave its bounds is held there, and the rest adapt."""
+    step = -solve_symmetric(matrix, gradient)
+    whole, held, is_free = matrix + np.triu(matrix, 1).T, 0 * step, np.ones(len(step), object)
+    for _ in leeway:
+        for at, (low, high) in leeway.items():
+            is_inside = (low < step[at]) & (step[at] < high)
+            held[at] = where(is_inside, 0.0, np.fmin(np.fmax(step[at], low), high))
+            is_free[at] = where(is_inside, 1.0, 0.0)
+        step = held - solve_symmetric(matrix * np.outer(is_free, is_free), gradient + whole @ held)
+    for at, (low, high) in leeway.items():
+        step[at] = np.fmin(np.fmax(step[at], low), high)
+    return step
 
 
 def _upper_triangle(size: int) -> list[tuple[int, int]]:

@@ -84,9 +84,16 @@ class Fit:
 
     def transform(self, points: Any) -> Array:
         """Map points by the model, if it is a transform."""
-        if not hasattr(self._require_params(), "transform"):
-            raise TypeError(f"{type(self.model).__name__} is not a transform")
-        return self.params.transform(points)
+        return self._method("transform", "transform")(points)
+
+    def predict(self, X: Any) -> Array:
+        """The targets of new rows, if the model is a regression."""
+        return self._method("predict", "regression")(X)
+
+    def _method(self, name: str, kind: str) -> Any:
+        if not hasattr(self._require_params(), name):
+            raise TypeError(f"{type(self.model).__name__} is not a {kind}")
+        return getattr(self.params, name)
 
     def _require_params(self) -> Any:
         if not self.ok:

@@ -9,21 +9,29 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
-from gpuransac.formula import Number, Vector, some, where
+from gpuransac.formula import Number, Vector, dot, repeat, some, where
 from gpuransac.formula.program import Table
 from gpuransac.ransac.rows import GOLDEN, Rows
 
 _GUIDED_ONE_IN = 4
+_MOST_TRIES = 40
+_EASY_ROUND = 2048  # a search that ends in rounds no wider has no need of nearby rows
 _MOST_ROWS_IN_A_KERNEL = 12  # the kernel grows with the square of the sample
 
 
 class Sampler:
     def __init__(
-        self, backend: Backend, seed: np.random.SeedSequence, size: int, is_ranked: bool
+        self,
+        backend: Backend,
+        seed: np.random.SeedSequence,
+        size: int,
+        is_ranked: bool,
+        is_spatial: bool = False,
     ) -> None:
         self.size = size
         self._is_guided = is_ranked and size <= _MOST_ROWS_IN_A_KERNEL
-        self.uniform_share = 1 - self._is_guided / _GUIDED_ONE_IN
+        self._is_spatial = is_spatial and size <= _MOST_ROWS_IN_A_KERNEL
+        self.uniform_share = 1 - (self._is_guided + self._is_spatial) / _GUIDED_ONE_IN
         """Of the draws, those that treat all rows alike."""
         self.phase: Array = None
         """A (1,) uniform for this round's subset of the rows, on the device."""
@@ -56,9 +64,14 @@ class Sampler:
         """(problems, size, lanes) indices of rows."""
         if self.size <= _MOST_ROWS_IN_A_KERNEL:
             arrays = self._uniforms, rows.lanes.counts
-            return self._backend.map(
-                _guided_rows if self._is_guided else _uniform_rows, lanes, *arrays, dtype=np.int32
-            )
+            formula = _guided_rows if self._is_guided else _uniform_rows
+            drawn = self._backend.map(formula, lanes, *arrays, dtype=np.int32)
+            if self._is_spatial and self._width > _EASY_ROUND and lanes.width >= _GUIDED_ONE_IN:
+                fewer = Lanes(lanes.counts // _GUIDED_ONE_IN, lanes.width // _GUIDED_ONE_IN)
+                nearby = drawn, rows.table, rows.lanes.counts
+                last_of_each = drawn[:, :, _GUIDED_ONE_IN - 1 :: _GUIDED_ONE_IN]
+                last_of_each[:] = self._backend.map(_nearby_rows, fewer, *nearby, dtype=np.int32)
+            return drawn
         counts, which = np.unique(rows.counts, return_inverse=True)
         tables = [
             _large_samples(np.random.default_rng(self._uniforms), count, self.size, self._width)
@@ -81,6 +94,26 @@ def _guided_rows(lane: Number, uniforms: Table, rows: Number) -> list[Number]:
     best = np.floor(2 * len(uniforms[lane]) + rows * ((lane * GOLDEN) % 1) ** 3)
     is_guided = lane % _GUIDED_ONE_IN == 1
     return distinct_rows(uniforms[lane], where(is_guided, np.fmin(best, rows), rows))
+
+
+def _nearby_rows(lane: Number, samples: Table, table: Table, rows: Number) -> list[Number]:
+    """A sample's first row, and for each other the nearest to it of several rows.
+
+    A small shape then gives clean samples far more often, as in NAPSAC (Myatt et al., 2002), and
+    the rows need no index.
+    """
+    first, *others = samples[(lane + 1) * _GUIDED_ONE_IN - 1]
+    point, stride = table[first], np.floor(rows * GOLDEN)
+    tries = where(lane % 2 == 0, _MOST_TRIES, _MOST_TRIES // 5)
+
+    def nearer(state: Vector) -> Vector:
+        best, least, row, tried = state
+        square = dot(table[row] - point, table[row] - point)
+        is_nearer = (square < least) & (square > 0) & (tried < tries)
+        following = where(row + stride < rows, row + stride, row + stride - rows)
+        return np.array([*where(is_nearer, [row, square], [best, least]), following, tried + 1])
+
+    return [first, *[repeat(_MOST_TRIES, nearer, [x, np.inf, x, 0.0])[0] for x in others]]
 
 
 def distinct_rows(uniforms: Vector, rows: Number) -> list[Number]:

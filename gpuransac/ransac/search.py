@@ -59,7 +59,9 @@ class Search:
         whole: Rows,
         is_ranked: bool,
     ) -> None:
-        self._sampler = Sampler(steps.backend, options.seed, sample_size, is_ranked)
+        self._sampler = Sampler(
+            steps.backend, options.seed, sample_size, is_ranked, steps.samples_nearby
+        )
         share = self._sampler.uniform_share
         self.tally = Tally(options, sample_size, pool.counts, whole.counts, share)
         self.history = History(steps, len(pool.counts)) if options.history else None

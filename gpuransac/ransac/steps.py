@@ -53,6 +53,9 @@ class Steps(ABC):
     columns: Columns
     sample_size: int
     rows_that_decide = 0
+    samples_nearby = False
+    usual_iterations: int | None = None
+    """The default cap, if that is lower for this model."""
     is_strict = False
     """Whether the model refuses some of the rows that are near it."""
     framed: Recipe | None = None
@@ -98,9 +101,9 @@ class Steps(ABC):
         """The last refinement."""
         return self.refine(models, lanes, rows, passes)
 
+    @abstractmethod
     def sides(self, params: Array, rows: Rows) -> Any:
-        """Masks of each problem's inliers and outliers. Needed with `rows_that_decide`."""
-        raise NotImplementedError
+        """Masks of each problem's inliers and outliers, from (problems, parameters)."""
 
     @abstractmethod
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:

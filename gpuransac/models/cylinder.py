@@ -1,0 +1,147 @@
+"""A cylinder without ends, from points alone or from points with normals."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.formula import (
+    Number,
+    Vector,
+    cross,
+    dot,
+    every,
+    inverse,
+    least_gap,
+    norm,
+    tangents,
+    thickness,
+    unit,
+)
+from gpuransac.models.base import (
+    Columns,
+    Frame,
+    Leeway,
+    Model,
+    StagedModel,
+    as_variant,
+    wrong_columns,
+)
+from gpuransac.models.constraints import Oriented, Round
+from gpuransac.models.cylinder_axes import Axes
+
+_LEAST_AGREEMENT = np.cos(np.radians(25))  # of a sample's normals with the surface's
+
+
+class CylinderParams(NamedTuple):
+    """The points at `radius` from the line ``point + t * direction``."""
+
+    point: Vector
+    direction: Vector
+    radius: Number
+
+
+class Cylinder(Oriented, Round):
+    """A cylinder through (N, 3) points, or ``(points, normals)``, by distance to its surface.
+
+    Given an `axis`, the direction makes `angle` degrees (0 by default) with it, within `tolerance`
+    degrees (5). `radius` is a ``(low, high)`` range, or one known radius. Normals, of any sign and
+    length, only speed the search.
+    """
+
+    sample_size = 2
+    dof = 5
+
+    def __init__(
+        self,
+        *,
+        axis: Any = None,
+        angle: float | None = None,
+        tolerance: float | None = None,
+        radius: Any = None,
+    ) -> None:
+        self._limit_direction(axis, angle, tolerance)
+        self._limit_radius(radius)
+
+    def residual(self, cylinder: CylinderParams, row: Any) -> Number:
+        point = row[0] if isinstance(row, tuple) else row
+        across = tangents(cylinder.direction)
+        return (
+            norm([dot(x, point, start=-dot(x, cylinder.point)) for x in across]) - cylinder.radius
+        )
+
+    def update(self, cylinder: CylinderParams, step: Vector) -> CylinderParams:
+        point = cylinder.point + step[3:] @ tangents(cylinder.direction)
+        direction = self._tilted(cylinder.direction, step[:2])
+        return CylinderParams(point, direction, self._grown(cylinder.radius, step[2]))
+
+    def leeway(self, cylinder: CylinderParams) -> Leeway:
+        return self._tilt_leeway(cylinder.direction) | self._radius_leeway(cylinder.radius, 2)
+
+    def restore(self, cylinder: CylinderParams, points: Frame, *_: Frame) -> CylinderParams:
+        direction = self._confined(unit(cylinder.direction))
+        nearest_center = cylinder.point - dot(cylinder.point, direction) * direction
+        return CylinderParams(
+            points.center + points.scale * nearest_center,
+            direction * self._sign(direction),
+            self._clamped(points.scale * cylinder.radius, 1.0),
+        )
+
+    def for_columns(self, columns: Columns) -> Model:
+        if columns not in ((3,), (3, 3)):
+            raise wrong_columns(self, "an (N, 3) array, or a tuple of points and normals", columns)
+        return as_variant(self, _FromPoints if columns == (3,) else _FromNormals)
+
+    def _around(self, direction: Vector, center: Vector, points: Vector) -> CylinderParams:
+        """From its centre across the direction. It is anchored, and will turn, among the points."""
+        across = tangents(direction)
+        center, radius = self._resized(center, points @ across.T)
+        level = dot(direction, points.mean(axis=0))
+        return CylinderParams(center @ across + level * direction, direction, radius)
+
+
+class _FromPoints(Cylinder, StagedModel):
+    sample_size = 5
+    solves_in_float64 = True
+    samples_nearby = True
+
+    def prepare(self, *points: Vector) -> tuple[Axes, list[Number]]:
+        axes = Axes.through(np.array(points))
+        return axes, [axes.real_roots > index for index in range(6)]
+
+    def solution(self, axes: Axes, index: Number, *sample: Vector) -> CylinderParams:
+        direction, points = self._confined(axes.direction(index)), np.array(sample)
+        flat = points @ tangents(direction).T
+        spokes = flat - flat.mean(axis=0)
+        squares = np.array([dot(spoke, spoke) for spoke in spokes])
+        center = flat.mean(axis=0) + inverse(spokes.T @ spokes) @ (squares @ spokes) / 2
+        return self._around(direction, center, points)
+
+    def clearance(self, *points: Vector) -> Number:
+        return np.fmin(thickness(np.array(points[:4])), least_gap(points))
+
+
+class _FromNormals(Cylinder):
+    measured_in = (0,)
+    uncentered = (1,)
+
+    def solve(self, *sample: tuple[Vector, Vector]) -> list[CylinderParams]:
+        points, normals = map(np.array, zip(*sample, strict=True))
+        direction = self._confined(unit(cross(*map(unit, normals))))
+        (p, q), (m, n) = (x @ tangents(direction).T for x in (points, normals))
+        # The normals meet near the centre. Moving that onto the bisector makes both points fit.
+        meeting, chord = p + m * (cross(q - p, n) / cross(m, n)), unit(q - p)
+        return [
+            self._around(direction, meeting - chord * dot(chord, meeting - (p + q) / 2), points)
+        ]
+
+    def clearance(self, *sample: tuple[Vector, Vector]) -> Number:
+        (p, m), (q, n) = sample
+        return norm(cross(q - p, cross(unit(m), unit(n))))
+
+    def accepts(self, cylinder: CylinderParams, *sample: tuple[Vector, Vector]) -> Number:
+        spokes = [point - cylinder.point for point, _ in sample]
+        spokes = [x - dot(x, cylinder.direction) * cylinder.direction for x in spokes]
+        return super().accepts(cylinder, *sample) & every(
+            abs(dot(unit(spoke), unit(normal))) > _LEAST_AGREEMENT
+            for spoke, (_, normal) in zip(spokes, sample, strict=True)
+        )

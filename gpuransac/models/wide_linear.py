@@ -1,0 +1,69 @@
+"""A regression with too many parameters for formulas, as matrix products."""
+
+from functools import partial
+
+import numpy as np
+
+from gpuransac.backends import Array, module_of
+from gpuransac.models.array_model import ArrayModel
+from gpuransac.models.layout import Layout
+
+_RIDGE = 1e-13  # on features of unit length: just enough to settle those that are collinear
+_WORK = 2e7  # the default search's, in squares of the sample size: about a second
+
+
+class WideLinear(ArrayModel):
+    broadcasts = False
+    trims = True
+
+    @property
+    def usual_iterations(self) -> int:
+        """So large a sample is hardly ever clean, however many are drawn."""
+        return int(_WORK / self.sample_size**2)
+
+
+def wide_linear(
+    record: type, features: int, targets: int | None, has_intercept: bool
+) -> ArrayModel:
+    leading = () if targets is None else (targets,)
+    fit = partial(_fit, features, has_intercept)
+    return WideLinear(
+        sample_size=features + has_intercept,
+        fit=fit,
+        distance=partial(_distance, features),
+        refit=lambda rows: fit(rows[None])[0],
+        layout=Layout(record, ((*leading, features), leading)),
+    )
+
+
+def least_squares(X: Array, y: Array) -> Array:
+    """(..., features, targets) weights, from (..., rows, features) and (..., rows, targets)."""
+    xp = module_of(X)
+    transposed = X.swapaxes(-1, -2)
+    gram = transposed @ X
+    lengths = xp.sqrt(gram.diagonal(0, -1, -2))[..., None]
+    units = xp.where(lengths > 0, 1 / xp.maximum(lengths, 1e-150), 0)
+    gram = gram * units * units.swapaxes(-1, -2) + _RIDGE * xp.eye(gram.shape[-1])
+    gram = xp.where(xp.isfinite(gram), gram, xp.eye(gram.shape[-1]))  # or the solver would raise
+    coef = units * xp.linalg.solve(gram, units * (transposed @ y))
+    # The normal equations square the rounding error, and a second step takes it out again.
+    return coef + units * xp.linalg.solve(gram, units * (transposed @ (y - X @ coef)))
+
+
+def _fit(features: int, has_intercept: bool, samples: Array) -> Array:
+    xp = module_of(samples)
+    first = samples[:, :1] * has_intercept
+    rows = samples - first  # which leaves a constant column at exactly 0
+    mean = rows.mean(axis=1, keepdims=True) * has_intercept
+    rows -= mean
+    coef, mean = least_squares(rows[..., :features], rows[..., features:]), mean + first
+    intercept = (mean[..., features:] - mean[..., :features] @ coef)[:, 0]
+    return xp.hstack([coef.swapaxes(1, 2).reshape(len(coef), -1), intercept])
+
+
+def _distance(features: int, models: Array, rows: Array) -> Array:
+    targets = rows.shape[1] - features
+    predicted = models[:, :-targets].reshape(-1, features) @ rows[:, :features].T
+    errors = predicted.reshape(len(models), targets, -1) + models[:, -targets:, None]
+    errors -= rows[:, features:].T
+    return errors[:, 0] if targets == 1 else np.sqrt((errors * errors).sum(axis=1))
