@@ -1,7 +1,7 @@
 """Batched RANSAC on CUDA and the CPU: fit models to data that is full of outliers."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from gpuransac import formula
 from gpuransac.backends import BackendError
@@ -24,7 +24,10 @@ from gpuransac.models import (
     Sphere,
     StagedModel,
 )
-from gpuransac.ransac import Fit, Fits, Improvement, fit, fit_many
+from gpuransac.ransac import Detection, Fit, Fits, Improvement, detect, fit, fit_many
+
+if TYPE_CHECKING:
+    from gpuransac.ransac.regression import RANSACRegressor
 
 __version__ = "0.1.0"
 
@@ -36,6 +39,7 @@ __all__ = [
     "Catenary",
     "Circle",
     "Cylinder",
+    "Detection",
     "Fit",
     "Fits",
     "Fundamental",
@@ -45,18 +49,22 @@ __all__ = [
     "Linear",
     "Model",
     "Plane",
+    "RANSACRegressor",
     "RelativePose",
     "Rigid",
     "Similarity",
     "Sphere",
     "StagedModel",
+    "detect",
     "fit",
     "fit_many",
     "formula",
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     if name in ("forest", "io", "plot"):  # scikit-learn, pandas and Matplotlib are slow to load
         return import_module(f"{__name__}.{name}")
+    if name == "RANSACRegressor":
+        return import_module(f"{__name__}.ransac.regression").RANSACRegressor
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -50,6 +50,7 @@ class AbsolutePose(Model):
 
     sample_size = 3
     dof = 6
+    noise_dimensions = 2
     columns = (2, 3)
     measured_in = (0,)
     fits_matches = True

@@ -53,6 +53,7 @@ class Affine(Transform):
             raise wrong_columns(self, "a tuple of two (N, 2) or two (N, 3) arrays", columns)
         model = copy.copy(self)
         model.sample_size, model.dof = self._sizes(columns[0] or 0)
+        model.noise_dimensions = columns[0]
         return model
 
     def _sizes(self, dimension: int) -> tuple[int, int]:

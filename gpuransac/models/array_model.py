@@ -28,6 +28,8 @@ class ArrayModel:
     """(n, D) inliers to one (P,) model. Without it, nothing is refitted."""
     layout: Layout | None = field(default=None, repr=False)
     """Names for the P numbers, which built-in models give."""
+    noise_dimensions: int | None = None
+    """As in `Model`. The distance must then have the units of the data's last array."""
 
     broadcasts: ClassVar[bool] = True
     """Whether `distance` may make a (models, rows, columns) array, and so wants small blocks."""

@@ -53,6 +53,8 @@ class Model:
     """The length of `update`'s step, if that is not the number of parameters."""
     columns: Columns | None = None
     """The shape of data that the model takes, if it is fixed."""
+    noise_dimensions: int | None = None
+    """In how many directions a row can miss the model. ``threshold="auto"`` needs it."""
 
     measured_in: tuple[int, ...] = (-1,)
     """With `restore`: the arrays in whose units the residual is. They are all given one scale."""

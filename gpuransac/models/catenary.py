@@ -67,6 +67,7 @@ class Catenary(Shape):
 
     sample_size = 3
     dof = 6
+    noise_dimensions = 2
     columns = (3,)
     solves_in_float64 = True
 

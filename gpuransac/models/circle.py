@@ -34,6 +34,7 @@ class Circle(Sphere):
 
 class _SpatialCircle(Circle):
     dof = 6
+    noise_dimensions = 2
 
     def solve(self, *points: Vector) -> list[Any]:
         a, b, c = points

@@ -30,6 +30,7 @@ _ROUNDING_MARGIN = 1 - 1e-9  # so that an angle computed from the result is with
 class Shape(Model):
     """A curve or a surface among points."""
 
+    noise_dimensions = 1
     framed_options = ("_threshold", "_scale")
     _threshold: Number = np.inf
     _scale: Number = 1.0

@@ -36,6 +36,7 @@ class Fundamental(Model):
 
     sample_size = 7
     dof = 7
+    noise_dimensions = 1
     columns = (2, 2)
     measured_in = (0, 1)
     fits_matches = True

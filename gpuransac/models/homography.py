@@ -28,6 +28,7 @@ class Homography(Transform):
 
     sample_size = 4
     dof = 8
+    noise_dimensions = 2
     columns = (2, 2)
 
     def solve(self, *matches: Match) -> list[TransformParams]:

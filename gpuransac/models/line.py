@@ -69,10 +69,16 @@ class Line(Model):
         if dimension > _MOST_DIMENSIONS_AS_FORMULAS:
             layout = Layout(LineParams, ((dimension,), (dimension,)))
             return ArrayModel(
-                sample_size=2, fit=_join, distance=_distance, refit=_principal_axis, layout=layout
+                sample_size=2,
+                fit=_join,
+                distance=_distance,
+                refit=_principal_axis,
+                layout=layout,
+                noise_dimensions=dimension - 1,
             )
         line = copy.copy(self)
         line.dof = 2 * (dimension - 1)
+        line.noise_dimensions = dimension - 1
         return line
 
 

@@ -94,6 +94,7 @@ class Linear(Model):
         model = copy.copy(self)
         model.sample_size = features + self.fit_intercept
         model.dof = model.sample_size * targets
+        model.noise_dimensions = targets
         model.uncentered = () if self.fit_intercept else (0, 1)
         if model.dof > _MOST_PARAMETERS_AS_FORMULAS:
             return wide_linear(LinearParams, features, columns[1], self.fit_intercept)

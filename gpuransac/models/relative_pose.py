@@ -46,6 +46,7 @@ class RelativePose(StagedModel):
 
     sample_size = 5
     dof = 5
+    noise_dimensions = 1
     columns = (2, 2)
     measured_in = (0, 1)
     fits_matches = True

@@ -32,6 +32,7 @@ def wide_linear(
         fit=fit,
         distance=partial(_distance, features),
         refit=lambda rows: fit(rows[None])[0],
+        noise_dimensions=targets or 1,
         layout=Layout(record, ((*leading, features), leading)),
     )
 
@@ -43,20 +44,29 @@ def least_squares(X: Array, y: Array) -> Array:
     gram = transposed @ X
     lengths = xp.sqrt(gram.diagonal(0, -1, -2))[..., None]
     units = xp.where(lengths > 0, 1 / xp.maximum(lengths, 1e-150), 0)
-    gram = gram * units * units.swapaxes(-1, -2) + _RIDGE * xp.eye(gram.shape[-1])
-    gram = xp.where(xp.isfinite(gram), gram, xp.eye(gram.shape[-1]))  # or the solver would raise
+    gram, identity = gram * units * units.swapaxes(-1, -2), xp.eye(gram.shape[-1])
+    gram = xp.where(xp.isfinite(gram), gram + _RIDGE * identity, identity)  # or solve would raise
     coef = units * xp.linalg.solve(gram, units * (transposed @ y))
     # The normal equations square the rounding error, and a second step takes it out again.
     return coef + units * xp.linalg.solve(gram, units * (transposed @ (y - X @ coef)))
 
 
+def centered(rows: Array, weights: Array, has_intercept: bool) -> tuple[Array, Array]:
+    """(..., rows, columns) made ready for `least_squares`, and the mean that was taken off."""
+    mean = rows[..., :1, :] * has_intercept
+    rows = rows - mean  # which leaves a constant column at exactly 0
+    if has_intercept:
+        shares = module_of(rows).ones(rows.shape[-2]) if weights is None else weights
+        shift = shares[None] @ rows / shares.sum()
+        rows -= shift
+        mean = mean + shift
+    return rows if weights is None else rows * np.sqrt(weights)[:, None], mean
+
+
 def _fit(features: int, has_intercept: bool, samples: Array) -> Array:
     xp = module_of(samples)
-    first = samples[:, :1] * has_intercept
-    rows = samples - first  # which leaves a constant column at exactly 0
-    mean = rows.mean(axis=1, keepdims=True) * has_intercept
-    rows -= mean
-    coef, mean = least_squares(rows[..., :features], rows[..., features:]), mean + first
+    rows, mean = centered(samples, None, has_intercept)
+    coef = least_squares(rows[..., :features], rows[..., features:])
     intercept = (mean[..., features:] - mean[..., :features] @ coef)[:, 0]
     return xp.hstack([coef.swapaxes(1, 2).reshape(len(coef), -1), intercept])
 

@@ -1,34 +1,28 @@
 """`fit` and `fit_many`."""
 
-import copy
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpuransac import backends
-from gpuransac.arguments import checked_count
 from gpuransac.backends import Array
-from gpuransac.models import AnyModel, ArrayModel, Model
-from gpuransac.models.layout import Layout
-from gpuransac.models.options import check_problem_count
+from gpuransac.models import AnyModel
 from gpuransac.ransac.batching import batches
 from gpuransac.ransac.engine import fit_batch
-from gpuransac.ransac.measuring import like_input, steps_for
-from gpuransac.ransac.options import Options, checked_thresholds
-from gpuransac.ransac.outcome import Outcome
-from gpuransac.ransac.problems import Problems, Stacked, many_problems, one_problem
+from gpuransac.ransac.jobs import Job
+from gpuransac.ransac.measuring import like_input
+from gpuransac.ransac.noise import RUNGS, estimate_thresholds
+from gpuransac.ransac.outcome import NO_STRUCTURE, OK, TOO_FEW_INLIERS, Outcome
+from gpuransac.ransac.problems import Problems, many_problems, one_problem
 from gpuransac.ransac.progress import Progress
-from gpuransac.ransac.quality import qualities
 from gpuransac.ransac.results import Call, Fit, Fits
-from gpuransac.ransac.rows import Batch
-from gpuransac.ransac.steps import Steps
 
 
 def fit(
     model: AnyModel,
     data: Any,
-    threshold: float,
+    threshold: float | str,
     *,
     confidence: float = 0.999,
     min_iterations: int | None = None,
@@ -48,7 +42,8 @@ def fit(
         model: What to fit, such as ``Plane()``.
         data: An (N, D) array-like, or a tuple of them with N rows each. Rows that are not finite
             are skipped. Arrays on a CUDA device stay there, as do the per-row results.
-        threshold: The largest distance of an inlier, in the data's units.
+        threshold: The largest distance of an inlier, in the data's units. "auto" estimates it,
+            and fails with "no_structure" if no model is better than chance.
         confidence: Stop when a sample has been all inliers with this probability.
         min_iterations: The fewest samples to try: 100 by default, or `max_iterations` if less.
         max_iterations: The most samples to try: 100,000 by default, and fewer for a regression on
@@ -97,7 +92,7 @@ def fit_many(
         model: What to fit.
         problems: A list with each problem's data, or that data stacked as (B, N, D) arrays and
             padded with NaN.
-        threshold: One for all problems, or one for each. So are `quality` and a model's cameras.
+        threshold: "auto", one for all problems, or one for each. So are `quality` and cameras.
     """
     keywords = _keywords(locals())
     return Fits(*_fit_all(model, many_problems(problems), threshold, **keywords))
@@ -108,74 +103,34 @@ def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fit_all(
-    model: AnyModel,
-    problems: Problems,
-    threshold: Any,
-    *,
-    quality: Any,
-    backend: str | None,
-    progress: bool,
-    memory_budget: int | None,
-    **keywords: Any,
+    model: AnyModel, problems: Problems, threshold: Any, *, progress: bool, **keywords: Any
 ) -> tuple[Call, list[tuple[Array, Outcome]]]:
-    model, count = _checked_copy(model), len(problems.counts)
-    check_problem_count(model, count)
-    thresholds = checked_thresholds(threshold, count)
-    scores = None if quality is None else qualities(quality, problems)
-
-    with problems.device or nullcontext(), Progress(count, shown=progress) as bar:
-        rows = int(np.add.reduce(problems.counts))
-        chosen = backends.choose(backend, rows=rows, on_device=problems.device is not None)
-        minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
-        # Data without rows may have no columns either, and then there is nothing to trace.
-        columns = problems.columns or getattr(model, "columns", None)
-        steps = steps_for(model, columns, chosen) if columns else None
-        runner, minimal = (steps.backend, steps.sample_size) if steps else (chosen, minimal)
-        budget = runner.memory_budget if memory_budget is None else memory_budget
-        options = Options.checked(
-            minimal, steps and steps.usual_iterations, memory_budget=budget, **keywords
-        )
-        is_minimal = options.sample_size == minimal and isinstance(options.sample_size, int)
-        if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
-            raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
-        if count > 1:
-            options = options._replace(memory_budget=options.memory_budget // runner.workers)
-
-        def run(members: Array) -> tuple[Array, Outcome]:
-            if steps is None or not np.count_nonzero(problems.counts[members]):
-                outcome = Outcome.without_rows(len(members), minimal)
-            else:
-                batch = _batch(steps, problems, thresholds, members)
-                own = scores and scores.stack(members, runner.xp).transpose(0, 2, 1)
-                outcome = fit_batch(steps, batch, own, options, bar.after_round)
-            outcome.residuals = like_input(outcome.residuals, problems)
-            if runner.on_host or problems.device:
-                outcome.inliers = like_input(outcome.inliers, problems)
-            else:  # quicker than waiting for the device again
-                outcome.inliers = outcome.residuals <= thresholds[members, None]
-            bar.after_batch(len(members))
-            return members, outcome
-
-        outcomes = list(runner.each(run, batches(problems, runner, options.memory_budget)))
-
-    layout = steps.layout if steps else Layout(None, ((0,),))
-    forms = isinstance(problems, Stacked), options.history
-    return Call(model, chosen.name, columns, layout, thresholds, problems.counts, *forms), outcomes
+    with problems.device or nullcontext():
+        job = Job.checked(model, problems, threshold, **keywords)
+        budget = job.options.memory_budget // (len(RUNGS) if job.is_auto else 1)
+        with Progress(len(problems.counts), shown=progress) as bar:
+            work = partial(_fit_members, job, bar), batches(problems, job.runner, budget)
+            outcomes = list(job.runner.each(*work))
+    return job.call(), outcomes
 
 
-def _batch(steps: Steps, problems: Problems, thresholds: Array, members: Array) -> Batch:
-    counts, options = problems.counts[members], steps.options
-    constants = np.empty((len(members), 1 + options.shape[1]))
-    constants[:, 0] = thresholds[members]
-    constants[:, 1:] = options if len(options) == 1 else options[members]
-    raw = problems.stack(members, steps.backend.xp)
-    return Batch(raw, steps.backend.lanes(counts), counts, constants)
-
-
-def _checked_copy(model: Any) -> AnyModel:
-    """A copy, so that changing the model's options later cannot change a result's distances."""
-    if isinstance(model, Model | ArrayModel):
-        return copy.copy(model)
-    if isinstance(model, type) and issubclass(model, Model):
-        raise TypeError(f"model must be an instance: write {model.__name__}()")
-    raise TypeError(f"model must be a Model or an ArrayModel, not {type(model).__name__}")
+def _fit_members(job: Job, bar: Progress, members: Array) -> tuple[Array, Outcome]:
+    problems, is_chance = job.problems, None
+    if job.steps is None or not np.count_nonzero(problems.counts[members]):
+        outcome = Outcome.without_rows(len(members), job.minimal)
+    else:
+        batch = job.batch(members)
+        if job.is_auto:
+            batch.thresholds[:], is_chance = estimate_thresholds(job.steps, batch, job.options)
+        quality = job.quality(members)
+        outcome = fit_batch(job.steps, batch, quality, job.options, bar.after_round, is_chance)
+        if job.is_auto:
+            has_model = np.isin(outcome.facts["status"], (OK, TOO_FEW_INLIERS, NO_STRUCTURE))
+            job.thresholds[members] = np.where(has_model, batch.thresholds, np.nan)
+    outcome.residuals = like_input(outcome.residuals, problems)
+    if job.runner.on_host or problems.device:
+        outcome.inliers = like_input(outcome.inliers, problems)
+    else:  # quicker than waiting for the device again
+        outcome.inliers = outcome.residuals <= job.thresholds[members, None]
+    bar.after_batch(len(members))
+    return members, outcome

@@ -26,6 +26,7 @@ class ArraySteps(Steps):
         self.columns = columns
         self.sample_size = model.sample_size
         self.usual_iterations = getattr(model, "usual_iterations", None)
+        self.noise_dimensions = model.noise_dimensions
         self._model = model
         self._xp = backend.xp
         self._solutions, self._size = 1, 0  # until `fit` has been called

@@ -9,7 +9,7 @@ from gpuransac.formula import Number
 from gpuransac.formula.program import Table
 from gpuransac.ransac.history import Improvement, ending_with
 from gpuransac.ransac.options import Options, rows_for
-from gpuransac.ransac.outcome import OK, TOO_FEW_INLIERS, Outcome
+from gpuransac.ransac.outcome import NO_STRUCTURE, OK, TOO_FEW_INLIERS, Outcome
 from gpuransac.ransac.packing import pools, usable_rows
 from gpuransac.ransac.rows import Batch, members_where, within
 from gpuransac.ransac.search import Search
@@ -25,21 +25,26 @@ def fit_batch(
     batch: Batch,
     quality: Array,
     options: Options,
-    after_round: Callable[[Tally], None],
+    after_round: Callable[[Tally], None] | None = None,
+    is_chance: Array = None,
 ) -> Outcome:
+    """Problems that are known to hold nothing but chance are not searched."""
     backend = steps.backend
     finite = usable_rows(backend, batch, quality)
     sample_sizes = rows_for(options.sample_size, finite.counts, steps.sample_size)
     min_inliers = rows_for(options.min_inliers, finite.counts, 1)
     outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
     has_enough = finite.counts >= np.maximum(sample_sizes, min_inliers)
+    if is_chance is not None:
+        outcome.facts["status"][is_chance & has_enough] = NO_STRUCTURE
+        has_enough &= ~is_chance
 
     found = []
     for size in set(sample_sizes[has_enough].tolist()):
         alike = members_where(has_enough & (sample_sizes == size))
         group = finite.select(backend, alike)
-        pool_size = _pool_size(options, size) if size == steps.sample_size else group.lanes.width
-        for members, pool, whole in pools(steps, group, pool_size, options.seed):
+        pooled = pool_size(options, size) if size == steps.sample_size else group.lanes.width
+        for members, pool, whole in pools(steps, group, pooled, options.seed):
             search = Search(steps, options, size, pool, whole, is_ranked=quality is not None)
             params = search.run(after_round)
             positions = within(alike, members)
@@ -61,7 +66,7 @@ def fit_batch(
     return outcome
 
 
-def _pool_size(options: Options, sample_size: int) -> int:
+def pool_size(options: Options, sample_size: int) -> int:
     least_findable_share = options.max_iterations ** (-1 / sample_size)
     return max(_SMALLEST_POOL, int(_INLIERS_IN_A_POOL / least_findable_share))
 

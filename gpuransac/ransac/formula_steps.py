@@ -74,6 +74,8 @@ class FormulaSteps(Steps):
         self.sample_size = model.sample_size
         self.rows_that_decide = model.rows_that_decide
         self.samples_nearby = model.samples_nearby
+        self.noise_dimensions, self.measured_in = model.noise_dimensions, model.measured_in
+        self.directions_in = () if model.features_in else model.uncentered
         # A scan may hold several shapes of about one size. Refining matches costs more.
         self.candidates, self.passes = (4, 3) if model.fits_matches else (8, 4)
         self.is_strict = type(model).admits is not Model.admits

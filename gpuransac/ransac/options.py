@@ -76,7 +76,7 @@ def rows_for(amount: int | float, rows: Array, least: int) -> Array:
 def checked_thresholds(threshold: Any, problems: int) -> Array:
     values = np.asarray(on_host(threshold))
     if values.dtype.kind not in "fiu":
-        raise TypeError(f"threshold must be a positive number, not {threshold!r}")
+        raise TypeError(f'threshold must be a positive number or "auto", not {threshold!r}')
     if values.shape not in ((), (problems,)):
         raise ValueError(
             f"threshold must be one number or one per problem ({problems}), not {values.shape}"

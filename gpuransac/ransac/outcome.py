@@ -9,9 +9,14 @@ from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.rows import Members
 from gpuransac.ransac.stopping import DRAWS_AN_ITERATION, Tally
 
-REASONS = (None, "too_few_rows", "degenerate", "rejected", "too_few_inliers")
+REASONS = (None, "too_few_rows", "degenerate", "rejected", "too_few_inliers", "no_structure")
 """The stable codes of `Fit.reason`, by status."""
-OK, TOO_FEW_ROWS, DEGENERATE, REJECTED, TOO_FEW_INLIERS = range(len(REASONS))
+OK, TOO_FEW_ROWS, DEGENERATE, REJECTED, TOO_FEW_INLIERS, NO_STRUCTURE = range(len(REASONS))
+
+NO_STRUCTURE_MESSAGE = (
+    "No model holds more rows than chance would give it, so there is no noise to measure. Check "
+    "the model and the data's columns, raise max_iterations, or give a threshold."
+)
 
 FACTS = np.dtype(
     [
@@ -101,6 +106,8 @@ def explain(
                 f"The best model has {support:,} inliers, but min_inliers is {min_inliers:,}. "
                 "Raise threshold or max_iterations, or lower min_inliers."
             )
+        case "no_structure":
+            return NO_STRUCTURE_MESSAGE
     found = f"{support:,} of {finite_rows:,} rows are within {threshold:g}"
     if converged:
         return f"{found}, after {iterations:,} iterations."

@@ -1,4 +1,4 @@
-"""The progress bar: iterations for one problem, and problems for many."""
+"""The progress bar: iterations for one fit, problems for many, and rows for a detection."""
 
 from typing import Any
 
@@ -6,14 +6,16 @@ from gpuransac.ransac.stopping import Tally
 
 
 class Progress:
-    def __init__(self, problems: int, *, shown: bool) -> None:
-        self._counts_iterations = problems == 1
+    def __init__(self, total: int, *, shown: bool, unit: str = "fits") -> None:
+        self._counts_iterations = (total, unit) == (1, "fits")
         self._bar: Any = None
         if shown:
             from tqdm.auto import tqdm
 
             self._bar = (
-                tqdm(unit=" iterations") if problems == 1 else tqdm(total=problems, unit=" fits")
+                tqdm(unit=" iterations")
+                if self._counts_iterations
+                else tqdm(total=total, unit=f" {unit}")
             )
 
     def after_round(self, tally: Tally) -> None:
@@ -21,9 +23,9 @@ class Progress:
             self._bar.total = int(tally.iterations[0] + tally.wanted[0])
             self._bar.update(int(tally.iterations[0]) - self._bar.n)
 
-    def after_batch(self, problems: int) -> None:
+    def after_batch(self, done: int) -> None:
         if self._bar is not None and not self._counts_iterations:
-            self._bar.update(problems)
+            self._bar.update(done)
 
     def __enter__(self) -> "Progress":
         return self

@@ -36,7 +36,7 @@ class Fit:
     model: AnyModel
     ok: bool
     reason: str | None
-    """None, "too_few_rows", "degenerate", "rejected" or "too_few_inliers"."""
+    """None, "too_few_rows", "degenerate", "rejected", "too_few_inliers" or "no_structure"."""
     message: str
     """A sentence for people: what was found, or the cause of failure and what to change."""
     params: Any
@@ -104,13 +104,17 @@ class Fit:
         name = type(self.model).__name__
         if not self.ok:
             return f"{name} fit failed ({self.reason}). {self.message}"
-        named = as_dict(self.params) if hasattr(self.params, "_fields") else {"params": self.params}
+        named = describe_params(self.params)
         lines = [f"{name} fit on {self.backend}. {self.message}"]
         for key, value in named.items():
             label = f"  {key:<{max(map(len, named))}}  "
             digits: Any = {"float_kind": "{:.10g}".format}
             lines.append(label + np.array2string(np.asarray(value), prefix=label, formatter=digits))
         return "\n".join(lines)
+
+
+def describe_params(params: Any) -> dict[str, Any]:
+    return as_dict(params) if hasattr(params, "_fields") else {"params": params}
 
 
 class Fits(Sequence[Fit]):

@@ -87,6 +87,12 @@ class Rows(NamedTuple):
         table = backend.xp.ascontiguousarray(self.table[positions, :, : counts.max()])
         return Rows(table, backend.lanes(counts), counts, self.setting[positions])
 
+    def take(self, backend: Backend, indices: Array) -> "Rows":
+        """Some rows of a single problem."""
+        lanes, counts = backend.full_lanes(1, len(indices)), np.array([len(indices)])
+        table = backend.take(self.table, indices.astype(np.int32)[None, None], lanes)
+        return self._replace(table=table, lanes=lanes, counts=counts)
+
 
 def members_where(mask: Array) -> Members:
     return EVERYONE if np.count_nonzero(mask) == len(mask) else np.flatnonzero(mask)

@@ -72,8 +72,12 @@ class Search:
         self._scores = np.zeros((len(pool.counts), steps.candidates))
         """The champions' scores, on the host."""
 
-    def run(self, after_round: Callable[[Tally], None]) -> Array:
+    def run(self, after_round: Callable[[Tally], None] | None) -> Array:
         """Each problem's best model, as (problems, parameters); None if none has any."""
+        return None if self.explore(after_round) is None else self._polish()
+
+    def explore(self, after_round: Callable[[Tally], None] | None = None) -> Array:
+        """The champions, as `Steps.refine` gives them; None if no problem has any."""
         tally = self.tally
         widest = min(_WIDEST_ROUND, max(_MOST_SAMPLED_ROWS // self._sampler.size, 1))
         width = min(FIRST_ROUND, widest)
@@ -83,13 +87,14 @@ class Search:
             for members in self._groups(draws):
                 self._play(members, wanted[members], draws[members])
             tally.end_round()
-            after_round(tally)
+            if after_round:
+                after_round(tally)
             width = min(width * MOST_GROWTH, widest)
         if self._champions is None:
             return None
         if self._steps.rows_that_decide and self._sampler.size == self._steps.sample_size:
             self._challenge()
-        return self._polish()
+        return self._champions
 
     def _groups(self, draws: Array) -> list[Members]:
         """The problems still searching, as many at a time as half of the memory budget holds."""

@@ -54,6 +54,9 @@ class Steps(ABC):
     sample_size: int
     rows_that_decide = 0
     samples_nearby = False
+    noise_dimensions: int | None = None
+    measured_in: tuple[int, ...] = (-1,)
+    directions_in: tuple[int, ...] = ()
     usual_iterations: int | None = None
     """The default cap, if that is lower for this model."""
     is_strict = False
@@ -70,6 +73,21 @@ class Steps(ABC):
     @property
     @abstractmethod
     def layout(self) -> Layout: ...
+
+    @property
+    def measured(self) -> Array:
+        """The columns that have the residual's units."""
+        return np.flatnonzero(self._are_in(self.measured_in))
+
+    @property
+    def located(self) -> Array:
+        """The columns that say where a row is."""
+        return np.flatnonzero(~self._are_in(self.directions_in))
+
+    def _are_in(self, arrays: tuple[int, ...]) -> Array:
+        is_chosen = np.zeros(len(self.columns), bool)
+        is_chosen[list(arrays)] = True
+        return is_chosen.repeat([count or 1 for count in self.columns])
 
     @abstractmethod
     def bytes_a_sample(self, size: int) -> int:

@@ -29,6 +29,20 @@ def clean_chance(inliers: Array, rows: Array, sample_size: int) -> Array:
     return np.multiply.reduce(np.maximum(inliers - taken, 0) / (rows - taken))
 
 
+def iterations_for(inliers: Array, rows: Array, sample_size: int, confidence: float) -> Array:
+    """How many uniform samples hold a clean one that the preview keeps, with this confidence."""
+    return _needed(_log_miss(inliers, rows, sample_size), confidence)
+
+
+def _log_miss(inliers: Array, rows: Array, sample_size: int) -> Array:
+    return np.log1p((PREVIEW_RISK - 1) * clean_chance(inliers, rows, sample_size))
+
+
+def _needed(log_miss: Array, confidence: float) -> Array:
+    log_risk = np.log1p(-confidence) if confidence < 1 else -np.inf
+    return np.ceil(log_risk / (log_miss - _TINY))
+
+
 class Tally:
     """Each problem's progress, on the host."""
 
@@ -81,10 +95,8 @@ class Tally:
         if np.count_nonzero(self._left_out):
             variance = inliers * (1 - inliers / self._pooled) * self._left_out
             inliers = inliers - _POOL_ERRORS * np.sqrt(variance)
-        chance = clean_chance(inliers, self._pooled, self._sample_size)
-        self._log_miss = np.log1p((PREVIEW_RISK - 1) * chance) * self._uniform_share
-        log_risk = np.log1p(-options.confidence) if options.confidence < 1 else -np.inf
-        self._needed = np.ceil(log_risk / (self._log_miss - _TINY))
+        self._log_miss = _log_miss(inliers, self._pooled, self._sample_size) * self._uniform_share
+        self._needed = _needed(self._log_miss, options.confidence)
 
         self.iterations = np.maximum(self.samples, self.draws // DRAWS_AN_ITERATION)
         target = np.minimum(

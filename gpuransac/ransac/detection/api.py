@@ -1,0 +1,152 @@
+"""`detect`."""
+
+from contextlib import nullcontext
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from gpuransac.arguments import checked_count, checked_number
+from gpuransac.backends import Array, module_of, on_host
+from gpuransac.models import AnyModel
+from gpuransac.models.base import split_columns
+from gpuransac.models.options import for_problem
+from gpuransac.ransac.detection.claiming import Claimer
+from gpuransac.ransac.detection.labelling import Instance, Labeller
+from gpuransac.ransac.detection.results import Detection, InstanceFit
+from gpuransac.ransac.jobs import Job
+from gpuransac.ransac.measuring import like_input
+from gpuransac.ransac.noise import estimate_thresholds
+from gpuransac.ransac.options import rows_for
+from gpuransac.ransac.outcome import NO_STRUCTURE_MESSAGE
+from gpuransac.ransac.packing import pools, usable_rows
+from gpuransac.ransac.problems import one_problem
+from gpuransac.ransac.progress import Progress
+from gpuransac.ransac.rows import Batch
+
+_ONLY = np.zeros(1, np.int64)
+
+
+def detect(
+    model: AnyModel,
+    data: Any,
+    threshold: float | str,
+    *,
+    min_inliers: int | float,
+    max_instances: int | None = None,
+    max_gap: float | None = None,
+    confidence: float = 0.999,
+    min_iterations: int | None = None,
+    max_iterations: int | None = None,
+    sample_size: int | float | None = None,
+    quality: Any = None,
+    seed: int | None = 0,
+    backend: str | None = None,
+    progress: bool = False,
+    memory_budget: int | None = None,
+) -> Detection:
+    """Find every instance of a model, and give each row to the nearest that it fits.
+
+    The other keywords are those of `fit`. The limits on iterations hold for each search, and
+    "auto" takes the threshold of the most evident instance.
+
+    Args:
+        model: What to find, such as ``Catenary()``.
+        data: As for `fit`.
+        threshold: The largest distance of a row from its instance, in the data's units.
+        min_inliers: The fewest rows of an instance: a count, or a float share of the finite rows.
+        max_instances: Stop at so many. Larger ones are found first.
+        max_gap: Tell apart patches of one model that are farther apart than this. For a tuple, the
+            gap is measured in its first array.
+
+    >>> import gpuransac as gr
+    >>> points = [(x, 0) for x in range(1, 6)] + [(0, y) for y in range(1, 5)] + [(7, 9)]
+    >>> gr.detect(gr.Line(), points, threshold=0.1, min_inliers=4).labels
+    array([ 0,  0,  0,  0,  0,  1,  1,  1,  1, -1])
+    """
+    keywords = {name: value for name, value in locals().items() if name not in _OWN_ARGUMENTS}
+    if min_inliers is None:
+        raise TypeError("min_inliers must be a count or a share, not None")
+    most = None if max_instances is None else checked_count("max_instances", max_instances, least=1)
+    if max_gap is not None and not 0 < checked_number("max_gap", max_gap) < np.inf:
+        raise ValueError(f"max_gap must be positive and finite, not {max_gap}")
+    problems = one_problem(data)
+    with problems.device or nullcontext():
+        job = Job.checked(model, problems, threshold, history=False, **keywords)
+        if not problems.counts[0]:
+            return _nothing(job, "too_few_rows", "The data has no rows.")
+        with Progress(int(problems.counts[0]), shown=progress, unit="rows") as bar:
+            return _detect(job, most, max_gap, bar)
+
+
+_OWN_ARGUMENTS = ("model", "data", "threshold", "max_instances", "max_gap", "progress")
+
+
+def _detect(job: Job, most: int | None, gap: float | None, bar: Progress) -> Detection:
+    steps, batch, quality = job.steps, job.batch(_ONLY), job.quality(_ONLY)
+    finite = usable_rows(steps.backend, batch, quality)
+    rows = int(finite.counts[0])
+    least = int(rows_for(job.options.min_inliers, finite.counts, steps.sample_size)[0])
+    if rows < least:
+        message = f"An instance takes {least:,} rows, but the data has {rows:,} that are finite."
+        return _nothing(job, "too_few_rows", f"{message} Give more rows or lower min_inliers.")
+    if job.is_auto:
+        thresholds, [is_chance] = estimate_thresholds(steps, finite, job.options)
+        if is_chance:
+            return _nothing(job, "no_structure", NO_STRUCTURE_MESSAGE)
+        job.thresholds[:] = batch.thresholds[:] = finite.thresholds[:] = thresholds
+
+    options = job.options._replace(min_inliers=least)
+    [(_, pool, whole)] = pools(steps, finite, rows, options.seed)
+    claimer = Claimer(steps, pool, whole, options, gap, is_ranked=quality is not None)
+    claims = list(islice(claimer.claims(bar.after_batch), most))
+    instances, labels = Labeller(steps, batch, whole, least, gap).run(claims)
+    searched = claimer.converged, claimer.confidence, job.thresholds.item(), claimer.iterations
+    if not instances:
+        message = (
+            f"No instance has {least:,} rows within {job.thresholds[0]:g}. Raise threshold"
+            f"{'' if gap is None else ' or max_gap'}, or lower min_inliers."
+        )
+        return _nothing(job, "too_few_inliers", message, searched)
+
+    labels = like_input(labels, job.problems)
+    counts = on_host(module_of(labels).bincount(labels + 1))[1:]
+    message = (
+        f"{len(counts):,} instance{'s hold' if len(counts) > 1 else ' holds'} {counts.sum():,} of "
+        f"{rows:,} rows, within {job.thresholds[0]:g}."
+    )
+    fits = _fits(job, batch, instances, counts, claimer)
+    return Detection(job.model, fits, labels, counts, None, message, *searched, job.backend_name)
+
+
+def _fits(
+    job: Job, batch: Batch, instances: list[Instance], counts: Array, claimer: Claimer
+) -> list[InstanceFit]:
+    # A copy, so that changing the data later cannot change the residuals.
+    own = like_input(batch.raw[0], job.problems).copy()
+    data, threshold = tuple(split_columns(own, job.steps.columns)), job.thresholds.item()
+    return [
+        InstanceFit(
+            data,
+            model=for_problem(job.model, 0),
+            ok=True,
+            reason=None,
+            message=f"{x.n_inliers:,} rows are within {threshold:g}, and {count:,} have its label.",
+            params=job.steps.layout.unflatten(x.params),
+            n_inliers=x.n_inliers,
+            converged=claimer.converged,
+            confidence=claimer.confidence,
+            threshold=threshold,
+            iterations=claimer.iterations,
+            backend=job.backend_name,
+            history=None,
+            _columns=job.steps.columns,
+        )
+        for x, count in zip(instances, counts, strict=True)
+    ]
+
+
+def _nothing(job: Job, reason: str, message: str, searched: Any = None) -> Detection:
+    labels = like_input(np.full(job.problems.counts[0], -1), job.problems)
+    searched = searched or (False, 0.0, job.thresholds.item(), 0)
+    return Detection(job.model, [], labels, _ONLY[:0], reason, message, *searched, job.backend_name)

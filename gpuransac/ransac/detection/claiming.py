@@ -1,0 +1,155 @@
+"""Taking instances out of the rows, largest first."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.ransac.detection.cells import local_proposals, some_of
+from gpuransac.ransac.detection.patches import in_box, patches
+from gpuransac.ransac.detection.proposals import Proposals
+from gpuransac.ransac.engine import pool_size
+from gpuransac.ransac.options import Options, rows_for
+from gpuransac.ransac.rows import Rows
+from gpuransac.ransac.search import Search
+from gpuransac.ransac.steps import PARAMS, SCORE, Steps
+from gpuransac.ransac.stopping import iterations_for
+
+_FIRST_PARTS = 64  # the first sweep seeks instances of this part of the rows
+_FINER = 8  # and each later one, so many times smaller ones
+_QUICK_ITERATIONS = 2048
+_POOLED_INLIERS = 64  # of the smallest instance that is sought
+_SMALLEST_POOL = 4096
+_MOST_GROWING_STEPS = 12
+_STILL_GROWING = 1.01
+
+
+class Claim(NamedTuple):
+    model: Array
+    """(1, parameters, 1), in the search's coordinates."""
+    patch: Array
+    """With a largest gap: its rows' points, on the host."""
+
+
+class Claimer:
+    """Sweeps over the free rows: proposes models, and lets the best claim their inliers."""
+
+    def __init__(
+        self,
+        steps: Steps,
+        rows: Rows,
+        whole: Rows,
+        options: Options,
+        gap: float | None,
+        is_ranked: bool,
+    ) -> None:
+        self._steps, self._backend, self._options = steps, steps.backend, options
+        self._rows, self._whole, self._gap, self._is_ranked = rows, whole, gap, is_ranked
+        self._rng = np.random.default_rng(options.seed)
+        self._is_free = self._backend.xp.isfinite(rows.table[0, 0])
+        self._least = int(options.min_inliers)
+        self.iterations, self.confidence, self.converged = 0, 1.0, True
+        """Of the samples that were drawn from all free rows alike."""
+
+    def claims(self, after_claim: Callable[[int], None]) -> Iterator[Claim]:
+        parts, is_thorough = _FIRST_PARTS, False
+        while len(free := self._is_free.nonzero()[0]) >= max(self._least, self._steps.sample_size):
+            sought, is_fruitful = max(self._least, len(free) // parts), False
+            proposals = self._propose(free, sought, is_thorough)
+            while (model := proposals.best(sought)) is not None:
+                proposals.discard(model)
+                model, inliers = self._grown(model.astype(np.float64))
+                for claim, members in self._pieces(model, inliers, sought):
+                    self._is_free[members], is_fruitful = False, True
+                    after_claim(len(members))
+                    yield claim
+                    inliers = self._backend.xp.concatenate([inliers, members])
+                proposals.remove(
+                    inliers
+                )  # even if they are too few, or its like would be tried too
+            if is_thorough and not is_fruitful:
+                return
+            is_thorough = sought == self._least and not is_fruitful
+            parts *= _FINER
+        self.confidence, self.converged = 1.0, True
+
+    def _propose(self, free: Array, sought: int, is_thorough: bool) -> Proposals:
+        steps, rows, rng, xp = self._steps, self._rows, self._rng, self._backend.xp
+        options = self._options._replace(seed=np.random.SeedSequence(rng.integers(2**63)))
+        models = [*local_proposals(steps, rows, free, sought, options, rng)]
+        models += self._global_proposals(free, sought, options, is_thorough)
+        table = xp.hstack([xp.zeros((steps.layout.size, 0)), *models]).astype(rows.table.dtype, "C")
+        pooled = some_of(free, max(_SMALLEST_POOL, _POOLED_INLIERS * len(free) // sought), rng)
+        return Proposals(steps, table[None], rows, pooled, len(pooled) / len(free))
+
+    def _global_proposals(
+        self, free: Array, sought: int, options: Options, is_thorough: bool
+    ) -> list[Array]:
+        """From samples of all free rows, which alone can find an instance that is scattered."""
+        steps, count = self._steps, np.array([len(free)])
+        size = min(int(rows_for(options.sample_size, count, steps.sample_size)[0]), len(free))
+        needed = iterations_for(np.array([max(sought, size)]), count, size, options.confidence)[0]
+        most = options.max_iterations if is_thorough else _QUICK_ITERATIONS
+        cap = int(min(max(needed, options.min_iterations, 1), most, options.max_iterations))
+        pooled = some_of(free, max(pool_size(options, steps.sample_size), 2 * size), self._rng)
+        pool = self._rows.take(self._backend, pooled)
+        options = options._replace(max_iterations=cap)
+        search = Search(steps, options, size, pool, pool, self._is_ranked)
+        champions, tally = search.explore(), search.tally
+        self.iterations += int(tally.iterations[0])
+        self.converged = bool(tally.converged[0] or tally.iterations[0] >= needed)
+        of_smallest = 1 - (1 - options.confidence) ** (tally.iterations[0] / max(needed, 1))
+        self.confidence = float(max(tally.confidence[0], of_smallest))
+        return [] if champions is None else [champions[0, PARAMS][:, champions[0, SCORE] > 0]]
+
+    def _grown(self, model: Array, patch: Array = None) -> tuple[Array, Array]:
+        """Refit a model to its free inliers, or to those that join a patch, while they grow."""
+        steps, backend, count = self._steps, self._backend, 0
+        for steps_left in reversed(range(_MOST_GROWING_STEPS)):
+            params = model[:, :, 0].astype(self._rows.table.dtype)
+            inliers = (steps.sides(params, self._rows)[0][0, 0] & self._is_free).nonzero()[0]
+            if patch is not None:
+                inliers = patch = self._joined(patch, inliers)
+            if len(inliers) <= max(_STILL_GROWING * count, steps.sample_size) or not steps_left:
+                break
+            count, own = len(inliers), self._whole.take(backend, inliers)
+            model = steps.refine(model, backend.full_lanes(1, 1), own, steps.passes)[
+                :, PARAMS
+            ].copy()
+        return model, inliers
+
+    def _pieces(self, model: Array, inliers: Array, sought: int) -> Iterator[tuple[Claim, Array]]:
+        """The instances among a model's inliers, each with its rows."""
+        if len(inliers) < sought:
+            return
+        if self._gap is None:
+            yield Claim(model, None), inliers
+            return
+        numbers = patches(self._points(inliers), self._gap)
+        sizes = np.bincount(numbers)
+        for number in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= sought / 2)]:
+            own, patch = self._grown(model, inliers[self._backend.xp.asarray(numbers == number)])
+            if len(patch) >= sought:
+                yield Claim(own, self._points(patch)), patch
+
+    def _joined(self, patch: Array, inliers: Array) -> Array:
+        """The inliers' patch that holds most of an earlier one. It may be up to twice as wide."""
+        xp, gap = self._backend.xp, float(self._gap or 0)
+        points, earlier = self._points(inliers), self._points(patch)
+        is_near = in_box(points, earlier, gap + np.ptp(earlier, axis=0).max() / 2)
+        inliers = inliers[xp.asarray(is_near)]
+        was_in = self._backend.to_host(xp.isin(inliers, patch))
+        if not was_in.any():
+            return inliers[:0]
+        numbers = patches(points[is_near], gap)
+        return inliers[xp.asarray(numbers == np.bincount(numbers[was_in]).argmax())]
+
+    def _points(self, indices: Array) -> Array:
+        return first_array(self._steps, self._whole, indices)
+
+
+def first_array(steps: Steps, whole: Rows, indices: Array) -> Array:
+    """Some rows' points, on the host: those among which gaps are measured."""
+    points = whole.table[0, : steps.columns[0] or 1].T[indices]
+    return steps.backend.to_host(points).astype(np.float64)

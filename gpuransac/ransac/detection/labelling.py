@@ -1,0 +1,88 @@
+"""Giving each row to its nearest instance, and refitting each instance to its rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.ransac.detection.claiming import Claim, first_array
+from gpuransac.ransac.detection.patches import touching
+from gpuransac.ransac.rows import Batch, Rows
+from gpuransac.ransac.steps import PARAMS, Steps
+
+_MOST_ROUNDS = 8
+_SETTLED = 2e-3  # the share of labelled rows that may still change
+_POLISH_PASSES = 10
+_OWN_SHARE = 0.5  # of `min_inliers`: an instance with fewer rows that no other fits is redundant
+
+
+class Instance(NamedTuple):
+    claim: Claim
+    params: Array
+    """On the host, in the data's frame."""
+    n_inliers: int
+    reached: Array
+    """The inliers that it may be given."""
+    distances: Array
+
+
+class Labeller:
+    def __init__(
+        self, steps: Steps, batch: Batch, whole: Rows, least: int, gap: float | None
+    ) -> None:
+        """`whole` lends its frame to the batch, which still has its rows that are not finite."""
+        self._steps, self._backend, self._least, self._gap = steps, steps.backend, least, gap
+        self._rows = whole._replace(table=batch.table, lanes=batch.lanes, counts=batch.counts)
+        self._constants = steps.backend.xp.asarray(batch.constants)
+        self._one_lane = steps.backend.full_lanes(1, 1)
+
+    def run(self, claims: list[Claim]) -> tuple[list[Instance], Array]:
+        """The instances, largest first, and each row's label."""
+        instances, labels = self._sorted_out([self._measured(claim) for claim in claims])
+        for _ in range(_MOST_ROUNDS):
+            refitted = [
+                self._refitted(x.claim, x.reached[labels[x.reached] == number])
+                for number, x in enumerate(instances)
+            ]
+            before, (instances, labels) = labels, self._sorted_out([*map(self._measured, refitted)])
+            if (labels != before).sum() <= _SETTLED * (labels >= 0).sum():
+                break
+        order = np.argsort([-x for x in self._counts(instances, labels)], kind="stable")
+        numbers = self._backend.xp.asarray(np.append(order.argsort(), -1))
+        return [instances[at] for at in order], numbers[labels]
+
+    def _measured(self, claim: Claim) -> Instance:
+        steps, rows, xp = self._steps, self._rows, self._backend.xp
+        params = xp.ascontiguousarray(steps.restore(claim.model, self._one_lane, rows)[:, :, 0])
+        distances = steps.distances(params, rows.table, rows.lanes, self._constants)[0, 0]
+        reached = inliers = (distances <= self._constants[0, 0]).nonzero()[0]
+        if self._gap is not None:
+            points = first_array(steps, rows, inliers)
+            reached = inliers[xp.asarray(touching(points, claim.patch, self._gap))]
+        on_host = self._backend.to_host(params)[0]
+        return Instance(claim, on_host, len(inliers), reached, distances[reached])
+
+    def _refitted(self, claim: Claim, members: Array) -> Claim:
+        own = self._rows.take(self._backend, members)
+        polished = self._steps.polish(claim.model, self._one_lane, own, _POLISH_PASSES)
+        return claim._replace(model=polished[:, PARAMS].copy())
+
+    def _sorted_out(self, instances: list[Instance]) -> tuple[list[Instance], Array]:
+        """Drop the weakest while any has too few rows, since the others may then gain some."""
+        xp, rows = self._backend.xp, self._rows.lanes.width
+        while True:
+            labels, nearest = xp.full(rows, -1, np.int32), xp.full(rows, np.inf)
+            takers = xp.zeros(rows, np.int32)
+            for number, (*_, reached, distances) in enumerate(instances):
+                is_nearer = distances < nearest[reached]
+                won = reached[is_nearer]
+                labels[won], nearest[won] = number, distances[is_nearer]
+                takers[reached] += 1
+            own = [int((takers[x.reached] == 1).sum()) / _OWN_SHARE for x in instances]
+            strengths = np.minimum(own, self._counts(instances, labels))
+            if not instances or strengths.min() >= self._least:
+                return instances, labels
+            del instances[len(instances) - 1 - strengths[::-1].argmin()]
+
+    def _counts(self, instances: list[Instance], labels: Array) -> list[int]:
+        return [int((labels[x.reached] == number).sum()) for number, x in enumerate(instances)]

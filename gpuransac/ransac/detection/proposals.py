@@ -1,0 +1,71 @@
+"""Ranking proposed models while rows are taken away from them."""
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.ransac.rows import Rows
+from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
+
+_LEAST_SCORE = 0.35  # of the inliers asked for; an inlier scores about 0.8, and pools vary
+_ROOM_TO_GROW = 3  # a model from one cell may fit this many times more rows once it is refined
+_STILL_GROWN = 0.8  # of its score; a model that loses more may now be best somewhere else
+_GROWING_PASSES = 12
+_ROWS_GROWN_AT_ONCE = 200_000
+_STANDARD_ERRORS = 3
+
+
+class Proposals:
+    """Models, scored on a pool of the free rows. Each is refined only when it might be the best."""
+
+    def __init__(
+        self, steps: Steps, models: Array, rows: Rows, pooled: Array, share: float
+    ) -> None:
+        """`models` is (1, parameters, models), and `pooled` indexes that `share` of free `rows`."""
+        self._steps, self._backend, self._models = steps, steps.backend, models
+        self._rows, self._pooled, self._share = rows, pooled, share
+        self._scores = self._score(pooled)
+        self._inliers = np.full(len(self._scores), np.inf)
+        """Infinite for a model that has yet to be refined."""
+
+    def best(self, least: int) -> Array:
+        """The best (1, parameters, 1) model that may have so many inliers, or None."""
+        while True:
+            is_rough = np.isinf(self._inliers)
+            doubt = _STANDARD_ERRORS * np.sqrt(least * self._share * (1 - self._share))
+            hopes = self._scores * np.where(is_rough, _ROOM_TO_GROW, 1)
+            hopes[self._inliers + doubt < least * self._share] = 0
+            hopes[hopes < _LEAST_SCORE * least * self._share] = 0
+            if not hopes.any() or not len(self._pooled):
+                return None
+            if not is_rough[leader := hopes.argmax()]:
+                return self._models[:, :, leader : leader + 1].copy()
+            waiting = np.flatnonzero(is_rough & (hopes > 0))
+            at_once = max(_ROWS_GROWN_AT_ONCE // len(self._pooled), 4)
+            self._grow(waiting[np.argsort(-hopes[waiting], kind="stable")[:at_once]])
+
+    def remove(self, indices: Array) -> None:
+        """Rows that no longer count for any model."""
+        is_gone = self._backend.xp.isin(self._pooled, indices)
+        left = self._scores - self._score(self._pooled[is_gone])
+        self._inliers[left < _STILL_GROWN * self._scores] = np.inf
+        self._scores, self._pooled = left, self._pooled[~is_gone]
+
+    def discard(self, model: Array) -> None:
+        is_it = self._backend.to_host((self._models == model).all(axis=(0, 1)))
+        self._scores[is_it] = 0
+
+    def _score(self, indices: Array) -> Array:
+        backend, count = self._backend, self._models.shape[2]
+        if not len(indices) or not count:
+            return np.zeros(count)
+        pool, lanes = self._rows.take(backend, indices), backend.full_lanes(1, count)
+        return backend.to_host(self._steps.score(self._models, lanes, pool))[0, 0].astype(float)
+
+    def _grow(self, chosen: Array) -> None:
+        backend, positions = self._backend, self._backend.xp.asarray(chosen)
+        models, lanes = self._models.take(positions, axis=2), backend.full_lanes(1, len(chosen))
+        pool = self._rows.take(backend, self._pooled)
+        refined = self._steps.refine(models, lanes, pool, _GROWING_PASSES)
+        self._models[:, :, positions] = refined[:, PARAMS]
+        on_host = backend.to_host(refined)[0]
+        self._scores[chosen], self._inliers[chosen] = on_host[SCORE], on_host[INLIERS]

@@ -1,0 +1,113 @@
+"""A call's arguments, checked and made ready for the engine."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac import backends
+from gpuransac.arguments import checked_count
+from gpuransac.backends import Array, Backend
+from gpuransac.models import AnyModel, ArrayModel, Model
+from gpuransac.models.layout import Layout
+from gpuransac.models.options import check_problem_count
+from gpuransac.ransac.measuring import steps_for
+from gpuransac.ransac.options import Options, checked_thresholds
+from gpuransac.ransac.problems import Problems, Stacked
+from gpuransac.ransac.quality import qualities
+from gpuransac.ransac.results import Call
+from gpuransac.ransac.rows import Batch
+
+
+class Job(NamedTuple):
+    model: AnyModel
+    problems: Problems
+    thresholds: Array
+    """NaN until they are estimated, if `is_auto`."""
+    is_auto: bool
+    scores: Problems | None
+    backend_name: str
+    runner: Backend
+    steps: Any
+    """None for data without rows or columns, for which there is nothing to trace."""
+    minimal: int
+    options: Options
+
+    @classmethod
+    def checked(
+        cls,
+        model: AnyModel,
+        problems: Problems,
+        threshold: Any,
+        *,
+        quality: Any,
+        backend: str | None,
+        memory_budget: int | None,
+        **keywords: Any,
+    ) -> "Job":
+        model, count = _checked_copy(model), len(problems.counts)
+        check_problem_count(model, count)
+        is_auto = isinstance(threshold, str) and threshold == "auto"
+        thresholds = np.full(count, np.nan) if is_auto else checked_thresholds(threshold, count)
+        scores = None if quality is None else qualities(quality, problems)
+
+        rows = int(np.add.reduce(problems.counts))
+        chosen = backends.choose(backend, rows=rows, on_device=problems.device is not None)
+        minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
+        columns = problems.columns or getattr(model, "columns", None)
+        steps = steps_for(model, columns, chosen) if columns else None
+        if is_auto and steps and not steps.noise_dimensions:
+            raise ValueError(
+                f'threshold must be a number for this {type(model).__name__}: "auto" needs a model '
+                "that sets noise_dimensions"
+            )
+        runner, minimal = (steps.backend, steps.sample_size) if steps else (chosen, minimal)
+        budget = runner.memory_budget if memory_budget is None else memory_budget
+        usual = steps.usual_iterations if steps else None
+        options = Options.checked(minimal, usual, memory_budget=budget, **keywords)
+        is_minimal = options.sample_size == minimal and isinstance(options.sample_size, int)
+        if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
+            raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
+        if count > 1:
+            options = options._replace(memory_budget=options.memory_budget // runner.workers)
+        return cls(
+            model,
+            problems,
+            thresholds,
+            is_auto,
+            scores,
+            chosen.name,
+            runner,
+            steps,
+            minimal,
+            options,
+        )
+
+    def batch(self, members: Array) -> Batch:
+        counts, options = self.problems.counts[members], self.steps.options
+        constants = np.empty((len(members), 1 + options.shape[1]))
+        constants[:, 0] = self.thresholds[members]
+        constants[:, 1:] = options if len(options) == 1 else options[members]
+        raw = self.problems.stack(members, self.runner.xp)
+        return Batch(raw, self.runner.lanes(counts), counts, constants)
+
+    def quality(self, members: Array) -> Array:
+        return self.scores and self.scores.stack(members, self.runner.xp).transpose(0, 2, 1)
+
+    def call(self) -> Call:
+        """Only after the search, when an `ArrayModel` has shown how many parameters it has."""
+        steps, problems = self.steps, self.problems
+        columns, layout = (steps.columns, steps.layout) if steps else (None, Layout(None, ((0,),)))
+        forms = isinstance(problems, Stacked), self.options.history
+        return Call(
+            self.model, self.backend_name, columns, layout, self.thresholds, problems.counts, *forms
+        )
+
+
+def _checked_copy(model: Any) -> AnyModel:
+    """A copy, so that changing the model's options later cannot change a result's distances."""
+    if isinstance(model, Model | ArrayModel):
+        return copy.copy(model)
+    if isinstance(model, type) and issubclass(model, Model):
+        raise TypeError(f"model must be an instance: write {model.__name__}()")
+    raise TypeError(f"model must be a Model or an ArrayModel, not {type(model).__name__}")

@@ -1,0 +1,72 @@
+"""Splitting a model's residuals into Gaussian noise and outliers, by the likeliest cut."""
+
+from math import lgamma, log, pi
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array, module_of, on_host
+
+_FEWEST_FOLDS = 1.5  # factors of e in distance, over which outliers may be spread
+_PRIOR_INLIERS = 4  # or in a small table, a few rows that happen to line up would win
+_TAIL = 0.9  # of the threshold
+_FEWEST_SPARE_ROWS = 2  # beyond a sample, or the noise has no measure
+
+
+class Split(NamedTuple):
+    """On the host, with an entry for each model."""
+
+    likelihood: Array
+    """Its logarithm, which is comparable between models of one problem."""
+    noise: Array
+    """The inliers' standard deviation along each dimension."""
+    inliers: Array
+
+
+@np.errstate(all="ignore")
+def split(
+    residuals: Array, counts: Array, sides: Array, grain: Array, dimensions: int, sample_size: int
+) -> Split:
+    """From (models, rows) residuals, with NaN beyond the counts.
+
+    Outliers are taken to fill a box of these `sides`, or else to be spread over many scales, so
+    that gross ones cannot hide those that are merely far. Noise is credited down to the `grain`
+    alone, since a few rows of whole numbers often fit a model exactly.
+    """
+    xp = module_of(residuals)
+    rising = xp.minimum(xp.sort(residuals, axis=1), 1e150)
+    rows, grain = xp.asarray(counts)[:, None], xp.asarray(grain)[:, None]
+    inliers = xp.arange(1.0, rising.shape[1] + 1)
+    # A model can pass through a sample's worth of rows whatever they are, so those prove nothing.
+    freedom = dimensions * (inliers - sample_size)
+    squares = xp.cumsum(rising * rising, axis=1)
+    variance = xp.maximum(squares / freedom, grain * grain)
+    of_inliers = -0.5 * (freedom * xp.log(2 * pi * variance) + squares / variance)
+
+    outliers = rows - inliers
+    in_box = -outliers * xp.asarray(np.log(sides[:, :dimensions]).sum(axis=1))[:, None]
+    logs = xp.where(outliers >= 0, xp.log(xp.maximum(rising, grain)), 0)
+    folds = xp.maximum(xp.take_along_axis(logs, rows - 1, axis=1) - logs, _FEWEST_FOLDS)
+    sphere = log(2) + dimensions / 2 * log(pi) - lgamma(dimensions / 2)
+    beyond = logs.sum(axis=1, keepdims=True) - xp.cumsum(logs, axis=1)
+    by_scale = -outliers * (sphere + xp.log(folds)) - dimensions * beyond
+    # Cut in its middle, Gaussian noise itself would pass for such outliers.
+    is_in_tail = xp.roll(rising, -1, axis=1) ** 2 > (_TAIL * sigmas(dimensions)) ** 2 * variance
+    of_outliers = xp.where(is_in_tail, xp.maximum(in_box, by_scale), in_box)
+
+    of_labels = -xp.cumsum(xp.log((outliers + 1) / inliers), axis=1)  # rows choose inliers
+    likelihood = of_inliers + of_outliers + of_labels + _PRIOR_INLIERS * xp.log(inliers / rows)
+    is_valid = (inliers >= xp.minimum(sample_size + _FEWEST_SPARE_ROWS, rows)) & (freedom > 0)
+    likelihood = xp.where(
+        is_valid & (inliers <= rows) & xp.isfinite(likelihood), likelihood, -np.inf
+    )
+
+    models, cut = xp.arange(len(rising)), likelihood.argmax(axis=1)
+    noise = xp.sqrt(squares[models, cut] / freedom[cut])
+    return Split(*on_host(xp.stack([likelihood[models, cut], noise, inliers[cut]])))
+
+
+def sigmas(dimensions: int) -> float:
+    """The radius that holds 99.73% of Gaussian noise, by Wilson and Hilferty's approximation."""
+    variance = 2 / (9 * dimensions)
+    return float(np.sqrt(dimensions * (1 - variance + 2.78 * np.sqrt(variance)) ** 3))

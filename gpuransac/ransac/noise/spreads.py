@@ -1,0 +1,64 @@
+"""How far each problem's rows are spread, which is what outliers are measured against."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array, module_of, on_host
+
+_FENCE = 10  # in typical deviations from the median; rows beyond it are strays
+_THINNEST = 1 / 8  # of the longest side. A box that is thinner is itself a structure.
+_FINEST = 1e-10  # of the typical deviation
+_ROUNDINGS = 16
+
+
+class Spread(NamedTuple):
+    """On the host, with an entry for each problem."""
+
+    typical: Array
+    """A usual deviation from the median, in the columns that are measured."""
+    sides: Array
+    """(problems, measured columns), rising: of the box that holds all rows but strays."""
+    grain: Array
+    """The noise of rounding to the data's smallest step, as in a table of whole numbers."""
+    finest: Array
+    """The least threshold that arithmetic on such numbers can be held to."""
+    corners: Array
+    """(2, problems, columns): of the box that holds all rows."""
+
+    @classmethod
+    @np.errstate(invalid="ignore", over="ignore")
+    def of(cls, rows: Array, counts: Array, measured: Array, epsilon: float) -> "Spread":
+        """From (problems, rows, columns), with infinity beyond the counts."""
+        xp = module_of(rows)
+        rising, counts = xp.sort(rows, axis=1), xp.asarray(counts)[:, None, None]
+        low, median, high = (_at(rising, share * (counts - 1)) for share in (0, 0.5, 1))
+        values = rising[:, :, xp.asarray(measured)]
+        center = median[:, :, xp.asarray(measured)]
+        deviations = abs(values - center)
+        equal = (deviations == 0).sum(axis=1, keepdims=True)  # most may be, and tell nothing
+        typical = _at(xp.sort(deviations, axis=1), 0.25 * equal + 0.75 * (counts - 1))
+        kept = xp.where(deviations <= _FENCE * typical, values, center)
+        steps = xp.diff(values, axis=1, prepend=values[:, :1])
+        step = xp.where(steps > 0, steps, np.inf).min(axis=(1, 2))
+        sides, size = on_host(xp.ptp(kept, axis=1)), on_host(abs(kept).max(axis=(1, 2)))
+
+        typical = on_host(typical.max(axis=(1, 2)))
+        typical = np.where(typical > 0, typical, np.where(size > 0, size, 1.0))
+        thinnest = np.maximum(_THINNEST * sides.max(axis=1), typical / 4)[:, None]
+        corners = on_host(xp.stack([low[:, 0], high[:, 0]]))
+        lacking = np.maximum(thinnest - np.diff(corners[:, :, measured], axis=0)[0], 0)
+        corners[:, :, measured] += np.multiply.outer([-0.5, 0.5], lacking)
+        return cls(
+            typical,
+            np.sort(np.maximum(sides, thinnest)),
+            np.nan_to_num(on_host(step), posinf=0) / np.sqrt(12),
+            _FINEST * typical + _ROUNDINGS * epsilon * size,
+            corners,
+        )
+
+
+def _at(rising: Array, positions: Array) -> Array:
+    xp, (problems, _, columns) = module_of(rising), rising.shape
+    positions = xp.broadcast_to(xp.ceil(positions).astype(np.int64), (problems, 1, columns))
+    return xp.take_along_axis(rising, positions, axis=1)

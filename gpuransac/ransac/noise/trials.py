@@ -1,0 +1,133 @@
+"""Trial fits at a ladder of thresholds, of which the likeliest gives the noise."""
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.ransac.engine import fit_batch
+from gpuransac.ransac.noise.chance import against_chance
+from gpuransac.ransac.noise.mixtures import sigmas, split
+from gpuransac.ransac.noise.spreads import Spread
+from gpuransac.ransac.options import Options
+from gpuransac.ransac.packing import usable_rows
+from gpuransac.ransac.rows import Batch, spread_row
+from gpuransac.ransac.steps import Steps
+from gpuransac.ransac.stopping import iterations_for
+
+RUNGS = np.array([2, 0.7, 0.2, 0.05, 0.01, 0.001])
+"""Times the data's spread at first, and then times the threshold that the last trials gave."""
+
+_RUNGS_IF_TRIMMED = RUNGS[1:4:2]  # trimming finds the same model at nearly any threshold
+_CLOSE_RUNGS = 1.35 ** np.arange(1.0, -5, -1)
+_FEW_ROWS = 100  # among so few, each row that a threshold lets in makes another model
+_TRIAL_ROWS = 2048
+_TRIAL_ROWS_A_SAMPLE_ROW = 16
+_CAPS = (256, 4096, 65_536)  # of the trials' iterations, until one is enough
+_MOST_LADDERS = 4
+_NEAR_ITS_RUNG = 3.0
+_THIN = 0.15  # a model to which chance gives more rows may be a blur around a better one
+
+
+def estimate_thresholds(steps: Steps, batch: Batch, options: Options) -> tuple[Array, Array]:
+    """Each problem's threshold, and whether its best model is no better than chance.
+
+    A problem without any model gets some threshold, with which a fit will find the cause.
+    """
+    finite = usable_rows(steps.backend, batch, None)
+    thresholds, is_chance = np.full(len(batch.counts), np.nan), finite.counts <= steps.sample_size
+    members = np.flatnonzero(finite.counts > steps.sample_size)
+    if len(members):
+        trials = _Trials(steps, finite.select(steps.backend, members), options)
+        thresholds[members], is_chance[members] = trials.run()
+    return thresholds, is_chance
+
+
+class _Trials:
+    def __init__(self, steps: Steps, batch: Batch, options: Options) -> None:
+        backend, xp = steps.backend, steps.backend.xp
+        most_rows = max(_TRIAL_ROWS, _TRIAL_ROWS_A_SAMPLE_ROW * steps.sample_size)
+        counts = np.minimum(batch.counts, most_rows)
+        lanes, phase = backend.lanes(counts), xp.full(1, 0.5)
+        table = backend.map(spread_row, lanes, batch.table, batch.lanes.counts, lanes.counts, phase)
+        raw = xp.ascontiguousarray(table.transpose(0, 2, 1), batch.raw.dtype)
+        self._steps, self._batch = steps, Batch(raw, lanes, counts, batch.constants)
+        self._rungs = _RUNGS_IF_TRIMMED if steps.usual_iterations else RUNGS
+        self._options = options._replace(
+            sample_size=steps.sample_size, min_inliers=1, min_iterations=0, history=False
+        )
+        self._is_row = xp.arange(lanes.width) < lanes.counts[:, None]
+        rows = xp.where(self._is_row[..., None], raw.astype(np.float64), np.inf)
+        self._spread = Spread.of(rows, counts, steps.measured, float(np.finfo(raw.dtype).eps))
+
+        self._thresholds = self._spread.typical * RUNGS[-2]
+        self._likelihood = np.full(len(counts), -np.inf)
+        self._inliers = np.zeros(len(counts))
+        self._params: Array = None
+        self._residuals = xp.full(raw.shape[:2], np.nan)
+
+    def run(self) -> tuple[Array, Array]:
+        steps, batch, options = self._steps, self._batch, self._options
+        is_chance, waiting = np.zeros(len(batch.counts), bool), np.arange(len(batch.counts))
+        most = options.max_iterations // (len(RUNGS) if steps.usual_iterations else 1) or 1
+        for cap in sorted({min(cap, most) for cap in _CAPS}):
+            climbing, scales = waiting, self._spread.typical[waiting]
+            for _ in range(_MOST_LADDERS):
+                climbing = climbing[self._climb(climbing, np.outer(scales, self._rungs), cap)]
+                if not len(scales := self._thresholds[climbing]):
+                    break
+            found = waiting[self._inliers[waiting] > 0]
+            if not len(found):
+                continue
+            if len(small := found[batch.counts[found] <= _FEW_ROWS]):
+                self._climb(small, np.outer(self._thresholds[small], _CLOSE_RUNGS), cap)
+            own = batch.select(steps.backend, found)
+            own.constants[:, 0] = self._thresholds[found]
+            arrays = self._params[found], self._residuals[found], self._spread.corners[:, found]
+            beats, chance = against_chance(steps, own, *arrays)
+            is_chance[found], inliers = ~beats, self._inliers[found]
+            is_sure = (
+                iterations_for(inliers, own.counts, steps.sample_size, options.confidence) <= cap
+            )
+            is_clear = (chance < _THIN) & (2 * inliers > own.counts)
+            is_sure |= is_clear & bool(steps.usual_iterations)
+            waiting = np.setdiff1d(waiting, found[beats & is_sure & (is_clear | (cap > _CAPS[0]))])
+            if not len(waiting):
+                break
+        return self._thresholds, is_chance
+
+    def _climb(self, members: Array, ladders: Array, cap: int) -> Array:
+        """Keep each problem's likeliest trial. Says which then lie far from the rung they used."""
+        steps, spread, xp = self._steps, self._spread, self._steps.backend.xp
+        owners = members.repeat(ladders.shape[1])
+        batch = self._batch.select(steps.backend, owners)
+        rungs = np.maximum(ladders.ravel(), spread.finest[owners])
+        batch.constants[:, 0] = rungs
+        outcome = fit_batch(steps, batch, None, self._options._replace(max_iterations=cap))
+        width = outcome.residuals.shape[1]
+        residuals = xp.where(self._is_row[xp.asarray(owners), :width], outcome.residuals, np.nan)
+        grain = np.maximum(spread.grain, spread.finest / 3)[owners]
+        sizes = steps.noise_dimensions, steps.sample_size
+        splits = split(residuals, batch.counts, spread.sides[owners], grain, *sizes)
+
+        ranking = splits.likelihood.reshape(len(members), -1)
+        best = ranking.argmax(axis=1) + np.arange(0, len(owners), ladders.shape[1])
+        is_better = splits.likelihood[best] > self._likelihood[members]
+        best, improved = best[is_better], members[is_better]
+        if not len(best):
+            return is_better
+        if self._params is None:
+            self._params = np.full((len(self._inliers), outcome.params.shape[1]), np.nan)
+        self._params[improved], self._residuals[improved, :width] = (
+            outcome.params[best],
+            residuals[best],
+        )
+        self._likelihood[improved], self._inliers[improved] = (
+            splits.likelihood[best],
+            splits.inliers[best],
+        )
+        threshold = np.maximum(
+            sigmas(steps.noise_dimensions) * splits.noise[best], spread.finest[improved]
+        )
+        self._thresholds[improved] = threshold
+        is_far = abs(np.log(threshold / rungs[best])) > np.log(_NEAR_ITS_RUNG)
+        is_better[is_better] = is_far & (threshold > spread.finest[improved])
+        return is_better

@@ -1,0 +1,82 @@
+"""From the search's inliers to a ``LinearRegression`` and a mask of inliers that agree."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.models.wide_linear import centered, least_squares
+
+_MOST_REFITS = 20
+_SETTLED = 1e-4  # the share of the rows that may still change sides
+_RANK_TOLERANCE = 1e-6  # as in scikit-learn
+
+
+class Loss(NamedTuple):
+    """One of scikit-learn's, and how it relates to the norm that the search measures."""
+
+    is_squared: bool
+    targets: int
+
+    def __call__(self, errors: Array) -> Array:
+        """Each row's loss. This overwrites the errors, as a new array would take longer."""
+        each = (np.square if self.is_squared else np.abs)(errors, out=errors)
+        return each if each.ndim == 1 else each.sum(axis=1)
+
+    def of_distance(self, distance: float) -> float:
+        return float(distance**2 if self.is_squared else distance * self._sum_a_norm)
+
+    def to_distance(self, loss: float) -> float:
+        return float(loss**0.5 if self.is_squared else loss / self._sum_a_norm)
+
+    @property
+    def _sum_a_norm(self) -> float:
+        """About the sum of a vector's magnitudes against its length, in a random direction."""
+        return float(np.sqrt(1 + (self.targets - 1) * 2 / np.pi))
+
+
+def refit_to_inliers(
+    estimator: Any,
+    X: Array,
+    y: Array,
+    weights: Array,
+    inliers: Array,
+    loss: Loss,
+    threshold: float,
+) -> tuple[Array, float]:
+    """Fit the estimator to its own inliers. Gives them, and the threshold: NaN admits all rows."""
+    for _ in range(_MOST_REFITS):
+        used = inliers if weights is None else inliers & (weights > 0)
+        if not used.any():
+            raise ValueError(
+                "RANSAC could not find a valid consensus set: no row is within residual_threshold"
+            )
+        _fit(estimator, *[a if a is None else a.compress(used, axis=0) for a in (X, y, weights)])
+        errors = X @ estimator.coef_.T
+        errors += estimator.intercept_
+        losses = loss(np.subtract(errors, y, out=errors))
+        threshold = float(losses[used].max()) if np.isnan(threshold) else threshold
+        before, inliers = inliers, losses <= threshold
+        if np.count_nonzero(before != inliers) <= _SETTLED * len(y):
+            break
+    return inliers, threshold
+
+
+def _fit(estimator: Any, X: Array, y: Array, weights: Array) -> None:
+    """As ``estimator.fit``, whose checks alone would cost more than a small search."""
+    if estimator.positive or len(X) <= X.shape[1] + 1:
+        estimator.fit(X, y, weights)
+        return
+    features = X.shape[1]
+    rows = np.empty((len(X), features + y.size // len(y)), order="F")  # sums run down the columns
+    rows[:, :features], rows[:, features:] = X, y.reshape(len(y), -1)
+    rows, mean = centered(rows, weights, estimator.fit_intercept)
+    coef = least_squares(rows[:, :features], rows[:, features:]).T
+    intercept = mean[0, features:] - coef @ mean[0, :features]
+    estimator.coef_, estimator.intercept_ = (
+        (coef[0], intercept[0]) if y.ndim == 1 else (coef, intercept)
+    )
+    squares = np.linalg.eigvalsh(rows[:, :features].T @ rows[:, :features])[::-1]
+    estimator.singular_ = np.sqrt(np.maximum(squares, 0))
+    estimator.rank_ = int((estimator.singular_ > _RANK_TOLERANCE * estimator.singular_[0]).sum())
+    estimator.n_features_in_ = features
