@@ -28,7 +28,7 @@ class ArrayModel:
     """(n, D) inliers to one (P,) model. Without it, nothing is refitted."""
     layout: Layout | None = field(default=None, repr=False)
     """Names for the P numbers, which built-in models give."""
-    noise_dimensions: int | None = None
+    noise_dimensions: int = 0
     """As in `Model`. The distance must then have the units of the data's last array."""
 
     broadcasts: ClassVar[bool] = True

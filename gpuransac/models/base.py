@@ -53,7 +53,7 @@ class Model:
     """The length of `update`'s step, if that is not the number of parameters."""
     columns: Columns | None = None
     """The shape of data that the model takes, if it is fixed."""
-    noise_dimensions: int | None = None
+    noise_dimensions = 0
     """In how many directions a row can miss the model. ``threshold="auto"`` needs it."""
 
     measured_in: tuple[int, ...] = (-1,)
@@ -163,14 +163,15 @@ def attributes(model: Model) -> dict[str, Any]:
 
 def as_variant(model: Model, variant: type[Model]) -> Model:
     """A copy that has a subclass's formulas, except those that a user's own subclass overrides."""
-    twin = object.__new__(variant if variant is type(model) else _blend(type(model), variant))
+    classes: Any = type(model), variant
+    twin: Model = object.__new__(variant if variant is type(model) else _blend(*classes))
     for name, value in attributes(model).items():
         object.__setattr__(twin, name, value)  # it may be a frozen dataclass
     return twin
 
 
 @cache
-def _blend(own: type[Model], variant: type[Model]) -> type[Model]:
+def _blend(own: Any, variant: Any) -> Any:
     if issubclass(variant, own):
         return variant
     return type(own.__name__, (own, variant), {"__module__": own.__module__})

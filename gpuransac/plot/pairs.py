@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.collections import LineCollection
 
 from gpuransac.backends import on_host
-from gpuransac.plot.fits import fitted_rows, title, worth_showing
+from gpuransac.plot.fits import title
+from gpuransac.plot.scatter import joined_rows, worth_showing
 from gpuransac.plot.style import INLIER, MODEL, new_axes
 from gpuransac.ransac import Fit
 from gpuransac.ransac.problems import one_problem
@@ -23,7 +24,7 @@ def matches(fit: Fit, data: Any, ax: Any = None, images: tuple[Any, Any] | None 
     """``(x1, x2)`` side by side, over their images if given, with a stroke along each inlier."""
     if not are_matches(data):
         raise ValueError("data must be matches: a tuple of two (N, 2) arrays")
-    rows, inliers = fitted_rows(fit, data)
+    rows, inliers = joined_rows(data, len(fit.inliers)), on_host(fit.inliers)
     ax, shown = ax or new_axes(), worth_showing(rows)
     ends = rows[shown].reshape(-1, 2, 2)
     if images is not None:

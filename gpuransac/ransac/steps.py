@@ -54,7 +54,7 @@ class Steps(ABC):
     sample_size: int
     rows_that_decide = 0
     samples_nearby = False
-    noise_dimensions: int | None = None
+    noise_dimensions = 0
     measured_in: tuple[int, ...] = (-1,)
     directions_in: tuple[int, ...] = ()
     usual_iterations: int | None = None

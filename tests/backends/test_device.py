@@ -61,7 +61,9 @@ def two_views(plant):
 GEOMETRY = [views.rigid, views.fundamental, views.relative_pose, views.absolute_pose]
 
 
-@pytest.mark.parametrize("plant", [*planted.BUILT_IN, *map(two_views, GEOMETRY)])
+@pytest.mark.parametrize(
+    "plant", [*planted.BUILT_IN, *planted.SHAPES, planted.linear, *map(two_views, GEOMETRY)]
+)
 def test_a_small_fit_launches_and_waits_little(count, plant):
     case = plant(rows=2000)
     counters = count(lambda: case.fit("cuda"))
@@ -85,7 +87,14 @@ def test_more_problems_cost_few_more_calls(count, on_device):
 
 @pytest.mark.parametrize(
     ("plant", "budget"),
-    [(planted.plane, 12), (planted.homography, 24), *[(two_views(x), 32) for x in GEOMETRY]],
+    [
+        (planted.plane, 12),
+        (planted.homography, 24),
+        (planted.linear, 13),
+        *[(x, 32) for x in planted.SHAPES[:-1]],
+        (planted.catenary, 48),
+        *[(two_views(x), 32) for x in GEOMETRY],
+    ],
 )
 def test_scoring_is_lean(count, plant, budget):
     from benchmarks.counters import scoring_cost
@@ -101,3 +110,13 @@ def test_resident_points_are_never_copied_to_the_host(count):
     case.data[::7] = np.nan
     points = backends.get("cuda").xp.asarray(case.data)
     assert count(lambda: case.fit("cuda", points)).copy_bytes["d2h"] < 2000
+    assert count(lambda: case.fit("cuda", points, threshold="auto")).copy_bytes["d2h"] < 10_000
+
+
+def test_a_detection_stays_on_the_device(count):
+    cupy, case = backends.get("cuda").xp, planted.plane(rows=6000)
+    points, found = cupy.asarray(case.data), []
+    counters = count(lambda: found.append(gr.detect(case.model, points, 0.1, min_inliers=0.3)))
+    assert counters.copy_bytes["d2h"] < len(points)
+    assert isinstance(found[0].fits[0].residuals, cupy.ndarray)
+    np.testing.assert_array_equal(found[0].labels.get(), case.truth - 1)

@@ -87,3 +87,33 @@ def test_matches_lie_side_by_side_with_a_stroke_for_each_inlier(images):
     ]
     with pytest.raises(ValueError, match="must be matches"):
         gr.plot.matches(case.fit("numpy"), case.data[0])
+
+
+@pytest.mark.parametrize("plant", planted.SHAPES)
+def test_a_shapes_outline_lies_on_it(plant):
+    case = plant()
+    fit = case.fit("cpu")
+    line = drawn(gr.plot.fit(fit, case.data))["RANSAC"]
+    points = np.transpose(line.get_data_3d()) if hasattr(line, "get_data_3d") else line.get_xydata()
+    data = (points, points) if isinstance(case.data, tuple) else points
+    assert fit.distance(data).max() < 1e-9
+
+
+@pytest.mark.parametrize(("features", "label"), [(1, "$a$"), (3, "predicted y")])
+def test_a_regression_is_drawn_against_its_feature_or_its_prediction(features, label):
+    case = planted.linear(features=features)
+    ax = gr.plot.fit(case.fit("cpu"), case.data, labels=[*["$a$"] * features, "y"])
+    lines = drawn(ax)
+    inliers, model = lines["100 inliers"].get_xydata(), lines["RANSAC"].get_xydata()
+    assert abs(np.interp(inliers[:, 0], *model.T) - inliers[:, 1]).max() < 0.03
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (label, "y")
+
+
+def test_instances_have_colours_of_their_own_and_fill_the_view():
+    wire = planted.catenary(share=1).data + 5e6
+    points = np.vstack([wire, wire[:150] + np.array([0, 0, 5])])
+    ax = gr.plot.detection(gr.detect(gr.Catenary(), points, 0.1, min_inliers=50), points)
+    lines = drawn(ax)
+    assert sorted(lines["1: 150"].get_data_3d()[2]) == sorted(points[200:, 2])
+    assert len({lines[name].get_color() for name in ("0: 200", "1: 150", "0 unlabelled")}) == 3
+    assert np.ptp(ax.get_xlim()) < 100

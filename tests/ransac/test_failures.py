@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gpuransac as gr
+from gpuransac.ransac.problems import one_problem
 from tests import planted
 
 ALONG = np.random.default_rng(0).uniform(-5, 5, (300, 1))
@@ -42,6 +43,26 @@ def test_hopeless_data_fails_with_its_cause(backend, model, data, reason):
         fit.distance(data)
 
 
+@pytest.mark.parametrize("plant", planted.EVERY_MODEL)
+def test_every_model_tells_hopeless_data_by_its_cause(backend, plant):
+    case = plant()
+    problems = {
+        "too_few_rows": [case.mapped(lambda x: x[:0]), case.mapped(lambda x: x * np.nan)],
+        "degenerate": [case.mapped(lambda x: x * 0 + x[0])],
+    }
+    if isinstance(case.model, gr.Linear):  # constant features and targets are ordinary for it
+        problems[None] = problems.pop("degenerate")
+    elif plant is not planted.line and case.model.for_columns(columns(case)).sample_size > 2:
+        problems["degenerate"].append(case.mapped(lambda x: x[0] + ALONG[:200] * (x[1] - x[0])))
+    every = [problem for own in problems.values() for problem in own]
+    fits = gr.fit_many(case.model, every, 0.1, max_iterations=20, backend=backend)
+    assert fits.reason.tolist() == [reason for reason, own in problems.items() for _ in own]
+
+
+def columns(case):
+    return one_problem(case.data).columns
+
+
 @pytest.mark.parametrize(
     ("min_inliers", "ok"), [(100, True), (0.5, True), (101, False), (0.501, False)]
 )
@@ -57,7 +78,7 @@ def test_a_share_is_not_rounded_up_by_binary_fractions(backend):
     assert planted.line(rows=100, share=0.28).fit(backend, min_inliers=0.28).n_inliers == 28
 
 
-@pytest.mark.parametrize("plant", [*planted.BUILT_IN, planted.array_line])
+@pytest.mark.parametrize("plant", [*planted.EVERY_MODEL, planted.array_line])
 def test_repeated_points_never_claim_every_point(backend, plant):
     case = plant(rows=60)
     first = np.flatnonzero(case.truth)[0]

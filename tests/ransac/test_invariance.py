@@ -1,5 +1,7 @@
 """Where the data lies, and what form it has, must not change the answer."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,11 +9,15 @@ import pytest
 import gpuransac as gr
 from tests import planted
 
-every_model = pytest.mark.parametrize("plant", planted.BUILT_IN)
+every_model = pytest.mark.parametrize("plant", planted.EVERY_MODEL)
 
 
-@every_model
-@pytest.mark.parametrize("rows", [200, 30_000])
+def at_sizes(usual, *others):
+    cases = [*product(planted.EVERY_MODEL, [usual]), *product(planted.BUILT_IN, others)]
+    return pytest.mark.parametrize(("plant", "rows"), cases)
+
+
+@at_sizes(200, 30_000)
 def test_planted_inliers_are_found(backend, plant, rows):
     case = plant(rows)
     fit = case.fit(backend)
@@ -28,12 +34,10 @@ def test_shift_and_scale_keep_the_inliers(backend, plant, shift, scale):
     case = plant()
     if plant is planted.homography and shift > 1e9:
         scale = 100  # in float64, no matrix can hold the perspective of a smaller image so far out
-    fit = case.fit(backend, case.mapped(lambda x: x * scale + shift), threshold=0.1 * scale)
-    np.testing.assert_array_equal(fit.inliers, case.truth)
+    np.testing.assert_array_equal(case.moved(shift, scale).fit(backend).inliers, case.truth)
 
 
-@every_model
-@pytest.mark.parametrize("rows", [30, 5000])
+@at_sizes(100, 30, 5000)
 def test_a_few_rows_at_1e30_change_nothing(backend, plant, rows):
     case, rng = plant(rows), np.random.default_rng(1)
     far = np.flatnonzero(~case.truth)[:3]
@@ -63,7 +67,8 @@ def test_a_threshold_below_float32_precision_works(backend, plant):
     # Some outliers come so near that only float64 can tell.
     near = case.mapped(np.copy)
     spoilt = np.flatnonzero(case.truth)[:20]
-    (near[1] if isinstance(near, tuple) else near)[spoilt] += 1e-7
+    is_first = isinstance(case.model, gr.Cylinder | gr.AbsolutePose)
+    (near[1 - is_first] if isinstance(near, tuple) else near)[spoilt] += 1e-7
     case.truth[spoilt] = False
     np.testing.assert_array_equal(case.fit(backend, near, threshold=1e-10).inliers, case.truth)
 
@@ -75,7 +80,7 @@ def test_a_small_structure_far_from_most_rows_is_found(backend):
     assert fit.inliers[200:].all()
 
 
-@pytest.mark.parametrize("plant", [*planted.BUILT_IN, planted.array_line])
+@pytest.mark.parametrize("plant", [*planted.EVERY_MODEL, planted.array_line])
 def test_rows_that_are_not_finite_are_skipped(backend, plant):
     case = plant()
     places = np.arange(0, 200, 4)

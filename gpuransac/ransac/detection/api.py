@@ -146,7 +146,9 @@ def _fits(
     ]
 
 
-def _nothing(job: Job, reason: str, message: str, searched: Any = None) -> Detection:
+def _nothing(
+    job: Job, reason: str, message: str, searched: tuple[bool, float, float, int] | None = None
+) -> Detection:
     labels = like_input(np.full(job.problems.counts[0], -1), job.problems)
-    searched = searched or (False, 0.0, job.thresholds.item(), 0)
-    return Detection(job.model, [], labels, _ONLY[:0], reason, message, *searched, job.backend_name)
+    known: tuple[bool, float, float, int] = searched or (False, 0.0, job.thresholds.item(), 0)
+    return Detection(job.model, [], labels, _ONLY[:0], reason, message, *known, job.backend_name)

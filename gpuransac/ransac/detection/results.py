@@ -18,7 +18,8 @@ class InstanceFit(Fit):
     """One instance. Its per-row arrays are made when they are first read."""
 
     def __init__(self, data: Any, **known: Any) -> None:
-        vars(self).update(known, _data=data)
+        self._data = data
+        self.__dict__.update(known)
 
     @cached_property
     def residuals(self) -> Array:

@@ -9,12 +9,15 @@ from gpuransac.backends import Array, module_of, on_host
 
 _FEWEST_FOLDS = 1.5  # factors of e in distance, over which outliers may be spread
 _PRIOR_INLIERS = 4  # or in a small table, a few rows that happen to line up would win
+_BLURRED = 1 / 20  # noise, against the thinnest side of the box
+_THINNER = 1 / 5
+_DOUBTFUL_ROWS = 40  # with so few, that Gaussian is taken to be twice as wide
 _TAIL = 0.9  # of the threshold
 _FEWEST_SPARE_ROWS = 2  # beyond a sample, or the noise has no measure
 
 
 class Split(NamedTuple):
-    """On the host, with an entry for each model."""
+    """On the host, with an entry for each problem."""
 
     likelihood: Array
     """Its logarithm, which is comparable between models of one problem."""
@@ -23,11 +26,37 @@ class Split(NamedTuple):
     inliers: Array
 
 
-@np.errstate(all="ignore")
-def split(
+def best_splits(
     residuals: Array, counts: Array, sides: Array, grain: Array, dimensions: int, sample_size: int
-) -> Split:
-    """From (models, rows) residuals, with NaN beyond the counts.
+) -> tuple[Array, Split]:
+    """Each problem's likeliest model, from (problems, models, rows) residuals; and its split."""
+    problems, models, _ = residuals.shape
+
+    def likeliest(members: Array, sides: Array) -> tuple[Array, Array]:
+        own = residuals[members].reshape(len(members) * models, -1)
+        facts = [x.repeat(models, axis=0) for x in (counts[members], sides, grain[members])]
+        splits = _split(own, facts[0], facts[1], facts[2], dimensions, sample_size)
+        splits = splits.reshape(len(Split._fields), len(members), models)
+        best = splits[0].argmax(axis=1)
+        return best, splits[:, np.arange(len(members)), best]
+
+    best, splits = likeliest(np.arange(problems), sides)
+    # Clutter is seldom even, and a wide Gaussian may then explain it better than the box does. So a
+    # thin model gets a second try, with that Gaussian standing for its outliers.
+    noise = Split(*splits).noise
+    if len(blurred := np.flatnonzero(noise > _BLURRED * sides[:, 0])):
+        width = np.sqrt(2 * pi * np.e) * noise[blurred] * (1 + _DOUBTFUL_ROWS / counts[blurred])
+        other, thin = likeliest(blurred, np.minimum(sides[blurred], width[:, None]))
+        is_thin = Split(*thin).noise < _THINNER * noise[blurred]
+        best[blurred[is_thin]], splits[:, blurred[is_thin]] = other[is_thin], thin[:, is_thin]
+    return best, Split(*splits)
+
+
+@np.errstate(all="ignore")
+def _split(
+    residuals: Array, counts: Array, sides: Array, grain: Array, dimensions: int, sample_size: int
+) -> Array:
+    """The fields of `Split`, from (models, rows) residuals, with NaN beyond the counts.
 
     Outliers are taken to fill a box of these `sides`, or else to be spread over many scales, so
     that gross ones cannot hide those that are merely far. Noise is credited down to the `grain`
@@ -63,7 +92,7 @@ def split(
 
     models, cut = xp.arange(len(rising)), likelihood.argmax(axis=1)
     noise = xp.sqrt(squares[models, cut] / freedom[cut])
-    return Split(*on_host(xp.stack([likelihood[models, cut], noise, inliers[cut]])))
+    return on_host(xp.stack([likelihood[models, cut], noise, inliers[cut]]))
 
 
 def sigmas(dimensions: int) -> float:

@@ -49,11 +49,12 @@ class Spread(NamedTuple):
         corners = on_host(xp.stack([low[:, 0], high[:, 0]]))
         lacking = np.maximum(thinnest - np.diff(corners[:, :, measured], axis=0)[0], 0)
         corners[:, :, measured] += np.multiply.outer([-0.5, 0.5], lacking)
+        finest = _FINEST * typical + _ROUNDINGS * epsilon * size
         return cls(
             typical,
             np.sort(np.maximum(sides, thinnest)),
-            np.nan_to_num(on_host(step), posinf=0) / np.sqrt(12),
-            _FINEST * typical + _ROUNDINGS * epsilon * size,
+            np.maximum(np.nan_to_num(on_host(step), posinf=0) / np.sqrt(12), finest / 3),
+            finest,
             corners,
         )
 

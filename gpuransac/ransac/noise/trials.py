@@ -5,7 +5,7 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.ransac.engine import fit_batch
 from gpuransac.ransac.noise.chance import against_chance
-from gpuransac.ransac.noise.mixtures import sigmas, split
+from gpuransac.ransac.noise.mixtures import best_splits, sigmas
 from gpuransac.ransac.noise.spreads import Spread
 from gpuransac.ransac.options import Options
 from gpuransac.ransac.packing import usable_rows
@@ -80,7 +80,7 @@ class _Trials:
             if len(small := found[batch.counts[found] <= _FEW_ROWS]):
                 self._climb(small, np.outer(self._thresholds[small], _CLOSE_RUNGS), cap)
             own = batch.select(steps.backend, found)
-            own.constants[:, 0] = self._thresholds[found]
+            own.thresholds[:] = self._thresholds[found]
             arrays = self._params[found], self._residuals[found], self._spread.corners[:, found]
             beats, chance = against_chance(steps, own, *arrays)
             is_chance[found], inliers = ~beats, self._inliers[found]
@@ -99,35 +99,29 @@ class _Trials:
         steps, spread, xp = self._steps, self._spread, self._steps.backend.xp
         owners = members.repeat(ladders.shape[1])
         batch = self._batch.select(steps.backend, owners)
-        rungs = np.maximum(ladders.ravel(), spread.finest[owners])
-        batch.constants[:, 0] = rungs
+        ladders = np.maximum(ladders, spread.finest[members, None])
+        batch.thresholds[:] = ladders.ravel()
         outcome = fit_batch(steps, batch, None, self._options._replace(max_iterations=cap))
         width = outcome.residuals.shape[1]
         residuals = xp.where(self._is_row[xp.asarray(owners), :width], outcome.residuals, np.nan)
-        grain = np.maximum(spread.grain, spread.finest / 3)[owners]
-        sizes = steps.noise_dimensions, steps.sample_size
-        splits = split(residuals, batch.counts, spread.sides[owners], grain, *sizes)
+        residuals = residuals.reshape(*ladders.shape, width)
+        facts = self._batch.counts[members], spread.sides[members], spread.grain[members]
+        rung, split = best_splits(residuals, *facts, steps.noise_dimensions, steps.sample_size)
+        threshold = np.maximum(sigmas(steps.noise_dimensions) * split.noise, spread.finest[members])
 
-        ranking = splits.likelihood.reshape(len(members), -1)
-        best = ranking.argmax(axis=1) + np.arange(0, len(owners), ladders.shape[1])
-        is_better = splits.likelihood[best] > self._likelihood[members]
-        best, improved = best[is_better], members[is_better]
-        if not len(best):
-            return is_better
-        if self._params is None:
-            self._params = np.full((len(self._inliers), outcome.params.shape[1]), np.nan)
-        self._params[improved], self._residuals[improved, :width] = (
-            outcome.params[best],
-            residuals[best],
-        )
-        self._likelihood[improved], self._inliers[improved] = (
-            splits.likelihood[best],
-            splits.inliers[best],
-        )
-        threshold = np.maximum(
-            sigmas(steps.noise_dimensions) * splits.noise[best], spread.finest[improved]
-        )
-        self._thresholds[improved] = threshold
-        is_far = abs(np.log(threshold / rungs[best])) > np.log(_NEAR_ITS_RUNG)
-        is_better[is_better] = is_far & (threshold > spread.finest[improved])
-        return is_better
+        is_better = split.likelihood > self._likelihood[members]
+        at, improved = np.flatnonzero(is_better), members[is_better]
+        if len(at):
+            params = outcome.params.reshape(*ladders.shape, -1)
+            if self._params is None:
+                self._params = np.full((len(self._inliers), params.shape[2]), np.nan)
+            self._params[improved] = params[at, rung[at]]
+            self._residuals[improved, :width] = residuals[at, rung[at]]
+            self._likelihood[improved], self._inliers[improved] = (
+                split.likelihood[at],
+                split.inliers[at],
+            )
+            self._thresholds[improved] = threshold[at]
+        ratio = threshold / ladders[np.arange(len(members)), rung]
+        is_far = (ratio > _NEAR_ITS_RUNG) | (ratio < 1 / _NEAR_ITS_RUNG)
+        return is_better & is_far & (threshold > spread.finest[members])

@@ -116,7 +116,7 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
     def _checked(self, X: Any, y: Any) -> list[Array]:
         # Asking what else plain arrays might be would cost a third of a small fit.
         if _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y):
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
             return [X, y]
         arrays = validate_data(self, X, y, accept_sparse="csr", multi_output=True, y_numeric=True)
