@@ -9,7 +9,7 @@ from pathlib import Path  # noqa: E402
 
 import click  # noqa: E402
 
-from benchmarks import cpu, forests, limits, paper  # noqa: E402
+from benchmarks import auto, cpu, detection, forests, limits, paper  # noqa: E402
 from gpuransac import backends  # noqa: E402
 
 LIMITS = {
@@ -17,9 +17,21 @@ LIMITS = {
     "scaling": lambda: limits.scaling(CORES),
     "memory": limits.memory,
     "distances": forests.distances,
+    "patches": detection.patches,
+    "auto": auto.generated,
+    "auto-noise": auto.noise,
 }
-FORESTS = {"pruning": forests.pruning, "cmrf": forests.cmrf, "paper": paper.experiment}
-NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS, *FORESTS]
+WITH_DATA = {
+    "wires": detection.wires,
+    "cans": detection.cans,
+    "facades": detection.facades,
+    "auto-tables": auto.tables,
+    "auto-matches": auto.matches,
+    "pruning": forests.pruning,
+    "cmrf": forests.cmrf,
+    "paper": paper.experiment,
+}
+NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS, *WITH_DATA]
 
 
 @click.command(help=__doc__)
@@ -38,8 +50,8 @@ def main(names: tuple[str, ...], data: Path | None, seeds: int, verbose: bool) -
             LIMITS[name]()
         elif name in cpu.GENERATED:
             cpu.GENERATED[name]().run(seeds, verbose)
-        elif data and name in FORESTS:
-            FORESTS[name](data)
+        elif data and name in WITH_DATA:
+            WITH_DATA[name](data)
         elif data:
             cpu.REAL[name](data).run(seeds, verbose)
         else:

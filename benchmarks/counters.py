@@ -1,11 +1,14 @@
 """What the cuda backend launches, copies and waits for, as counted by the softcuda device."""
 
+from functools import partial
+
 import softcuda
 
 import gpuransac as gr
 from benchmarks import matching, scenes
 from benchmarks.cpu import MATCHING
 from benchmarks.gpu import scoring_job
+from tests import planted
 
 
 def counted(call):
@@ -29,8 +32,10 @@ def main():
     }
     for kind, (model, _) in MATCHING.items():
         cases[kind] = model, lambda seed, kind=kind: matching.generated(kind, 2000, 0.5, seed)
+    for plant in (*planted.SHAPES, planted.linear):
+        cases[plant.__name__] = type(plant().model), partial(_planted, plant)
     for name, (kind, make) in cases.items():
-        print(f"\n{name:16}{'launches':>10}{'waits':>8}{'copies':>8}{'library calls':>15}")
+        print(f"\n{name:22}{'launches':>10}{'waits':>8}{'copies':>8}{'library calls':>15}")
         problems, scene = [make(seed).data for seed in range(128)], make(0)
         model = kind(*scene.cameras)
         for count in (1, 8, 128):
@@ -42,10 +47,15 @@ def main():
         )
 
 
+def _planted(plant, seed):
+    case = plant(rows=2000, seed=seed)
+    return scenes.Scene(plant.__name__, case.data, case.threshold, error=None)
+
+
 def _report(label, model, problems, threshold):
     c = counted(lambda: gr.fit_many(model, problems, threshold, backend="cuda"))
     copies, calls = sum(c.copies.values()), len(c.library_calls)
-    print(f"  {label:14}{len(c.launches):10}{c.syncs:8}{copies:8}{calls:15}", flush=True)
+    print(f"  {label:20}{len(c.launches):10}{c.syncs:8}{copies:8}{calls:15}", flush=True)
 
 
 if __name__ == "__main__":

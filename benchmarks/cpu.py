@@ -8,7 +8,7 @@ from pathlib import Path
 import gpuransac as gr
 from benchmarks import matching, peers, scenes
 from benchmarks.contest import Contest
-from benchmarks.tools import Tool, ours, ours_at_once, useless_quality, with_quality
+from benchmarks.tools import Tool, ours, ours_at_once, regressor, useless_quality, with_quality
 
 # For each kind of matches: the model, and the limits of mAA.
 MATCHING = {
@@ -30,6 +30,32 @@ def _hyperplanes(dimension: int, rows: int, share: float, count: int) -> Contest
     return Contest(
         f"{model.__name__.lower()}, {rows:,} points, {share:.0%} inliers",
         [scenes.hyperplane(dimension, rows, share, seed) for seed in range(count)],
+        (ideal, 30 * ideal),
+        tools,
+    )
+
+
+def _regression(rows: int, count: int, features: int = 3, share: float = 0.5) -> Contest:
+    trials = {} if features == 3 else {"max_trials": 500}  # no sample is clean, so all are tried
+    tools = [
+        regressor("scikit-learn", "sklearn.linear_model", **trials),
+        *[
+            regressor(f"RANSACRegressor {x}", "gpuransac", backend=x, **trials)
+            for x in ("cpu", "numpy")
+        ],
+        regressor(
+            'RANSACRegressor cpu, "auto"',
+            "gpuransac",
+            backend="cpu",
+            residual_threshold="auto",
+            **trials,
+        ),
+        *([] if trials else [ours(gr.Linear, "cpu")]),
+    ]
+    ideal = ((features + 1) / (share * rows)) ** 0.5
+    return Contest(
+        f"regression, {rows:,} rows, {features} features, {share:.0%} inliers",
+        [scenes.regression(rows, share, seed, features) for seed in range(count)],
         (ideal, 30 * ideal),
         tools,
     )
@@ -64,6 +90,9 @@ GENERATED: dict[str, Callable[[], Contest]] = {
     "line-1m": lambda: _hyperplanes(2, 1_000_000, 0.3, 1),
     "plane-1k": lambda: _hyperplanes(3, 1000, 0.2, 20),
     "plane-1m": lambda: _hyperplanes(3, 1_000_000, 0.2, 1),
+    "regression-1k": lambda: _regression(1000, 10),
+    "regression-1m": lambda: _regression(1_000_000, 1),
+    "regression-wide": lambda: _regression(5000, 1, features=200, share=0.8),
     **{f"{kind}-generated": partial(_generated_matches, kind) for kind in MATCHING},
 }
 REAL: dict[str, Callable[[Path], Contest]] = {

@@ -47,6 +47,22 @@ def hyperplane(dimension: int, rows: int, share: float, seed: int) -> Scene:
     return Scene(f"{rows} rows, seed {seed}", points @ axes, THRESHOLD, error)
 
 
+def regression(rows: int, share: float, seed: int, features: int = 3) -> Scene:
+    """Outliers are anywhere in the targets' range. The error is that of predictions, in sigmas."""
+    rng = np.random.default_rng(seed)
+    X, truth = rng.uniform(-5, 5, (rows, features)), rng.normal(size=features + 1)
+    exact = X @ truth[:-1] + truth[-1]
+    y, inliers = exact + rng.normal(0, NOISE, rows), round(share * rows)
+    y[inliers:] = rng.uniform(exact.min(), exact.max(), rows - inliers)
+
+    def error(estimate: np.ndarray) -> float:
+        return (
+            np.sqrt(np.mean((X[:1000] @ estimate[:-1] + estimate[-1] - exact[:1000]) ** 2)) / NOISE
+        )
+
+    return Scene(f"{rows} rows, seed {seed}", (X, y), THRESHOLD, error)
+
+
 def real_planes(folder: Path) -> list[Scene]:
     """The error is the share of the reference plane's support that an estimate lacks."""
     with (folder / "clouds" / "planes.csv").open() as file:

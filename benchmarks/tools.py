@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -57,6 +58,22 @@ def ours_at_once(model: type[gr.Model], backend: str, quality: Callable | None =
     return Tool(f"gpuransac {backend} fit_many{suffix}", "gpuransac", call, takes_many=True)
 
 
+def regressor(name: str, module: str, **keywords: Any) -> Tool:
+    """The RANSACRegressor of a module."""
+
+    def call(scene, seed):
+        limits = {
+            "max_trials": MAX_ITERATIONS,
+            "stop_probability": CONFIDENCE,
+            "random_state": seed,
+        }
+        settings = {"residual_threshold": scene.threshold} | limits | keywords
+        line = import_module(module).RANSACRegressor(**settings).fit(*scene.data).estimator_
+        return np.append(line.coef_, line.intercept_)
+
+    return Tool(name, module, call)
+
+
 def with_quality(scene: Scene) -> np.ndarray:
     return useless_quality(scene) if scene.quality is None else scene.quality
 
@@ -71,9 +88,8 @@ def estimate(fit: gr.Fit) -> np.ndarray | None:
         return None
     if isinstance(fit.model, gr.Line):
         return hyperplane_of_line(*fit.params)
-    return (
-        np.append(*fit.params) if isinstance(fit.model, gr.Plane) else np.column_stack(fit.params)
-    )
+    is_flat = isinstance(fit.model, gr.Plane | gr.Linear)
+    return np.append(*fit.params) if is_flat else np.column_stack(fit.params)
 
 
 def hyperplane_of_line(point: np.ndarray, direction: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from gpuransac.formula import (
     least_gap,
     least_height,
     longest,
+    norm,
     quadratic_roots,
     skew,
     tangents,
@@ -82,6 +83,13 @@ class AbsolutePose(Model):
         pixel, point = match
         *projected, depth = applied(self.K @ np.column_stack(pose), point)
         return where(depth > 0, np.array(projected) * (1 / depth) - pixel, np.inf)
+
+    def distance(self, pose: AbsolutePoseParams, match: Match) -> Number:
+        """The same, in an order that is slower but keeps the digits of map coordinates."""
+        pixel, point = match
+        *seen, depth = applied(np.column_stack(pose), point)
+        offset = self.K[:2, :2] @ seen / depth - (pixel - self.K[:2, 2])
+        return where(depth > 0, norm(offset), np.inf)
 
     def update(self, pose: AbsolutePoseParams, step: Vector) -> AbsolutePoseParams:
         return AbsolutePoseParams(turn(pose.rotation, step[:3]), pose.translation + step[3:])

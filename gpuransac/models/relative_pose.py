@@ -11,9 +11,11 @@ from gpuransac.formula import (
     axes,
     cofactors,
     cross,
+    determinant,
     dot,
     every,
     inverse,
+    largest,
     longest,
     norm,
     skew,
@@ -24,7 +26,15 @@ from gpuransac.formula import (
 )
 from gpuransac.models.base import Frame, StagedModel
 from gpuransac.models.five_point import Essentials
-from gpuransac.models.matches import Match, applied, checked_camera, epipolar_basis, into, sampson
+from gpuransac.models.matches import (
+    Match,
+    applied,
+    checked_camera,
+    epipolar_basis,
+    homogeneous,
+    into,
+    sampson,
+)
 
 
 class RelativePoseParams(NamedTuple):
@@ -89,7 +99,8 @@ class RelativePose(StagedModel):
         return RelativePoseParams(rotation, translation * np.copysign(1.0, sum(depths)))
 
     def clearance(self, *matches: Match) -> Number:
-        return epipolar_basis(*self._rays(matches))[1] * abs(self.K1[0, 0])
+        independence = epipolar_basis(*self._rays(matches))[1] * abs(self.K1[0, 0])
+        return np.fmin(independence, largest(map(_width, zip(*matches, strict=True))))
 
     def accepts(self, pose: RelativePoseParams, *matches: Match) -> Number:
         """Each point is in front of both cameras, or too far away to tell."""
@@ -107,6 +118,12 @@ class RelativePose(StagedModel):
         essential = skew(pose.translation) @ pose.rotation
         return sampson(inverse(self.K2).T @ essential @ inverse(self.K1), match)
 
+    def distance(self, pose: RelativePoseParams, match: Match) -> Number:
+        """The same about the principal points, which keeps the digits of large coordinates."""
+        first, second = (homogeneous(K[:2, :2], [0, 0]) for K in (self.K1, self.K2))
+        matrix = inverse(second).T @ skew(pose.translation) @ pose.rotation @ inverse(first)
+        return abs(sampson(matrix, (match[0] - self.K1[:2, 2], match[1] - self.K2[:2, 2])))
+
     def update(self, pose: RelativePoseParams, step: Vector) -> RelativePoseParams:
         return RelativePoseParams(turn(pose.rotation, step[:3]), tilt(pose.translation, step[3:]))
 
@@ -118,6 +135,13 @@ class RelativePose(StagedModel):
             [np.append(applied(inverse(camera)[:2], pixel), 1) for pixel in pixels]
             for camera, pixels in zip((self.K1, self.K2), zip(*matches, strict=True), strict=True)
         ]
+
+
+def _width(points: tuple[Vector, ...]) -> Number:
+    """About how far 2D points are from one line."""
+    edges = np.array(points[1:]) - points[0]
+    scatter = edges.T @ edges
+    return np.sqrt(abs(determinant(scatter)) / np.trace(scatter))
 
 
 def _decomposed(essential: Vector, ray1: Vector, ray2: Vector) -> tuple[Vector, Vector]:

@@ -9,7 +9,7 @@ from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.layout import Layout
 
 _RIDGE = 1e-13  # on features of unit length: just enough to settle those that are collinear
-_WORK = 2e7  # the default search's, in squares of the sample size: about a second
+_WORK = 1e7  # the default search's, in squares of the sample size: about half a second
 
 
 class WideLinear(ArrayModel):

@@ -47,7 +47,7 @@ def fit(
         confidence: Stop when a sample has been all inliers with this probability.
         min_iterations: The fewest samples to try: 100 by default, or `max_iterations` if less.
         max_iterations: The most samples to try: 100,000 by default, and fewer for a regression on
-            over 13 features. Degenerate ones are redrawn.
+            a dozen features or more. Degenerate ones are redrawn.
         min_inliers: A count, or a float share of the finite rows. Less is a failure.
         sample_size: A count, or a float share. One above the minimum is fitted by least squares.
         quality: A score for each row, higher for a likelier inlier, which guides the sampling.

@@ -82,7 +82,8 @@ def test_max_instances_keeps_the_largest():
 
 def test_odd_rows_keep_their_places_and_the_data_may_change_later(backend):
     case = planted.plane(share=0.8)
-    (points,), labels = twice(case)
+    points = np.vstack([case.data, case.data[:150] + 20 * case.fit("cpu").params.normal])
+    labels = twice(case)[1]
     points, labels = (
         np.insert(points + 5e6, [0, 9], [[np.nan], [1e30]], axis=0),
         np.insert(labels, [0, 9], -1),

@@ -32,7 +32,7 @@ def test_planted_inliers_are_found(backend, plant, rows):
 @pytest.mark.parametrize(("shift", "scale"), [(5e6, 1), (1.7e9, 1), (0, 1e-6), (0, 1e6)])
 def test_shift_and_scale_keep_the_inliers(backend, plant, shift, scale):
     case = plant()
-    if plant is planted.homography and shift > 1e9:
+    if isinstance(case.model, gr.Homography | gr.Fundamental) and shift > 1e9:
         scale = 100  # in float64, no matrix can hold the perspective of a smaller image so far out
     np.testing.assert_array_equal(case.moved(shift, scale).fit(backend).inliers, case.truth)
 

@@ -10,6 +10,7 @@ from gpuransac.backends import Array, module_of, on_host
 _FEWEST_FOLDS = 1.5  # factors of e in distance, over which outliers may be spread
 _PRIOR_INLIERS = 4  # or in a small table, a few rows that happen to line up would win
 _BLURRED = 1 / 20  # noise, against the thinnest side of the box
+_DECISIVE = 5.0  # a difference of likelihoods
 _THINNER = 1 / 5
 _DOUBTFUL_ROWS = 40  # with so few, that Gaussian is taken to be twice as wide
 _TAIL = 0.9  # of the threshold
@@ -32,38 +33,45 @@ def best_splits(
     """Each problem's likeliest model, from (problems, models, rows) residuals; and its split."""
     problems, models, _ = residuals.shape
 
-    def likeliest(members: Array, sides: Array) -> tuple[Array, Array]:
-        own = residuals[members].reshape(len(members) * models, -1)
-        facts = [x.repeat(models, axis=0) for x in (counts[members], sides, grain[members])]
-        splits = _split(own, facts[0], facts[1], facts[2], dimensions, sample_size)
-        splits = splits.reshape(len(Split._fields), len(members), models)
-        best = splits[0].argmax(axis=1)
-        return best, splits[:, np.arange(len(members)), best]
+    rising = module_of(residuals).sort(residuals.reshape(problems * models, -1), axis=1)
 
-    best, splits = likeliest(np.arange(problems), sides)
+    def likeliest(sides: Array) -> tuple[Array, Split]:
+        rows, box, least = (x.repeat(models, axis=0) for x in (counts, sides, grain))
+        splits = _split(rising, rows, box, least, dimensions, sample_size).reshape(
+            -1, problems, models
+        )
+        best = splits[0].argmax(axis=1)
+        return best, Split(*splits[:, np.arange(problems), best])
+
+    best, wide = likeliest(sides)
+    is_blur = wide.noise > _BLURRED * sides[:, 0]
+    if not is_blur.any():
+        return best, wide
     # Clutter is seldom even, and a wide Gaussian may then explain it better than the box does. So a
-    # thin model gets a second try, with that Gaussian standing for its outliers.
-    noise = Split(*splits).noise
-    if len(blurred := np.flatnonzero(noise > _BLURRED * sides[:, 0])):
-        width = np.sqrt(2 * pi * np.e) * noise[blurred] * (1 + _DOUBTFUL_ROWS / counts[blurred])
-        other, thin = likeliest(blurred, np.minimum(sides[blurred], width[:, None]))
-        is_thin = Split(*thin).noise < _THINNER * noise[blurred]
-        best[blurred[is_thin]], splits[:, blurred[is_thin]] = other[is_thin], thin[:, is_thin]
-    return best, Split(*splits)
+    # far thinner model wins if it stands out from clutter as dense as that Gaussian.
+    width = np.sqrt(2 * pi * np.e) * np.fmax(wide.noise, grain) * (1 + _DOUBTFUL_ROWS / counts)
+    dense = np.minimum(sides, width[:, None])
+    other, thin = likeliest(dense)
+    of_clutter = -(counts - sample_size) * np.log(dense[:, :dimensions]).sum(axis=1)
+    wins = (
+        is_blur & (thin.noise < _THINNER * wide.noise) & (thin.likelihood > of_clutter + _DECISIVE)
+    )
+    thin = thin._replace(likelihood=np.maximum(thin.likelihood, wide.likelihood))
+    return np.where(wins, other, best), Split(*np.where(wins, thin, wide))
 
 
 @np.errstate(all="ignore")
 def _split(
-    residuals: Array, counts: Array, sides: Array, grain: Array, dimensions: int, sample_size: int
+    rising: Array, counts: Array, sides: Array, grain: Array, dimensions: int, sample_size: int
 ) -> Array:
-    """The fields of `Split`, from (models, rows) residuals, with NaN beyond the counts.
+    """The fields of `Split`, from (models, rows) rising residuals, with NaN beyond the counts.
 
     Outliers are taken to fill a box of these `sides`, or else to be spread over many scales, so
     that gross ones cannot hide those that are merely far. Noise is credited down to the `grain`
     alone, since a few rows of whole numbers often fit a model exactly.
     """
-    xp = module_of(residuals)
-    rising = xp.minimum(xp.sort(residuals, axis=1), 1e150)
+    xp = module_of(rising)
+    rising = xp.minimum(rising, 1e150)
     rows, grain = xp.asarray(counts)[:, None], xp.asarray(grain)[:, None]
     inliers = xp.arange(1.0, rising.shape[1] + 1)
     # A model can pass through a sample's worth of rows whatever they are, so those prove nothing.

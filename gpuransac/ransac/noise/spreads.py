@@ -37,7 +37,9 @@ class Spread(NamedTuple):
         center = median[:, :, xp.asarray(measured)]
         deviations = abs(values - center)
         equal = (deviations == 0).sum(axis=1, keepdims=True)  # most may be, and tell nothing
-        typical = _at(xp.sort(deviations, axis=1), 0.25 * equal + 0.75 * (counts - 1))
+        typical = _at(
+            xp.sort(deviations, axis=1), xp.minimum(equal / 4 + 0.75 * (counts - 1), counts - 1)
+        )
         kept = xp.where(deviations <= _FENCE * typical, values, center)
         steps = xp.diff(values, axis=1, prepend=values[:, :1])
         step = xp.where(steps > 0, steps, np.inf).min(axis=(1, 2))

@@ -7,6 +7,7 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.models.wide_linear import centered, least_squares
 
+_PROBES = 32
 _MOST_REFITS = 20
 _SETTLED = 1e-4  # the share of the rows that may still change sides
 _RANK_TOLERANCE = 1e-6  # as in scikit-learn
@@ -45,8 +46,9 @@ def refit_to_inliers(
     threshold: float,
 ) -> tuple[Array, float]:
     """Fit the estimator to its own inliers. Gives them, and the threshold: NaN admits all rows."""
+    categories, following = _categories(X, weights), inliers
     for _ in range(_MOST_REFITS):
-        used = inliers if weights is None else inliers & (weights > 0)
+        used = following if weights is None else following & (weights > 0)
         if not used.any():
             raise ValueError(
                 "RANSAC could not find a valid consensus set: no row is within residual_threshold"
@@ -54,12 +56,34 @@ def refit_to_inliers(
         _fit(estimator, *[a if a is None else a.compress(used, axis=0) for a in (X, y, weights)])
         errors = X @ estimator.coef_.T
         errors += estimator.intercept_
-        losses = loss(np.subtract(errors, y, out=errors))
+        errors -= y
+        centered_errors = [errors[rows] - np.median(errors[rows], axis=0) for rows in categories]
+        losses = loss(errors)
         threshold = float(losses[used].max()) if np.isnan(threshold) else threshold
-        before, inliers = inliers, losses <= threshold
-        if np.count_nonzero(before != inliers) <= _SETTLED * len(y):
+        before, inliers = following, losses <= threshold
+        following = inliers.copy() if categories else inliers
+        for rows, own in zip(categories, centered_errors, strict=True):
+            if (shifted := loss(own) <= threshold).sum() > 2 * inliers[rows].sum():
+                following[rows] = shifted
+        if np.count_nonzero(before != following) <= _SETTLED * len(y):
             break
     return inliers, threshold
+
+
+def _categories(X: Array, weights: Array) -> list[Array]:
+    """For each indicator feature, the rows with its rarer value.
+
+    A sample seldom holds a good row of every rare category, so the search can lose whole ones.
+    """
+    probes, found = X[:: max(len(X) // _PROBES, 1)], []
+    for feature in np.flatnonzero((probes[1:] == probes[:-1]).any(axis=0)):
+        column = X[:, feature]
+        is_high, is_low = column == column.max(), column == column.min()
+        is_rare = min(is_high, is_low, key=np.count_nonzero)
+        rows = np.flatnonzero(is_rare if weights is None else is_rare & (weights > 0))
+        if (is_high != is_low).all() and len(rows):
+            found.append(rows)
+    return found
 
 
 def _fit(estimator: Any, X: Array, y: Array, weights: Array) -> None:

@@ -151,7 +151,11 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         if found.reason == "no_structure":
             message = "no linear model fits more rows than chance would, so its inliers mean little"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-            found = fit(model, (X, y), found.threshold, **keywords)
+            found = (
+                fit(model, (X, y), found.threshold, **keywords) if found.threshold > 0 else found
+            )
+            if 2 * found.n_inliers < len(X):
+                return np.ones(len(X), bool), np.nan, found.iterations
         if not found.ok:
             raise ValueError(f"RANSAC could not find a valid consensus set. {found.message}")
         return found.inliers, given or loss.of_distance(found.threshold), found.iterations
