@@ -9,7 +9,7 @@ from pathlib import Path  # noqa: E402
 
 import click  # noqa: E402
 
-from benchmarks import auto, cpu, detection, forests, limits, paper  # noqa: E402
+from benchmarks import auto, cpu, detection, folders, forests, limits, paper  # noqa: E402
 from gpuransac import backends  # noqa: E402
 
 LIMITS = {
@@ -17,6 +17,7 @@ LIMITS = {
     "scaling": lambda: limits.scaling(CORES),
     "memory": limits.memory,
     "distances": forests.distances,
+    "folder": lambda: folders.homographies(CORES),
     "patches": detection.patches,
     "auto": auto.generated,
     "auto-noise": auto.noise,

@@ -1,8 +1,10 @@
 """Choosing a backend at run time. None is imported before it is asked for."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from importlib import import_module
 from threading import Lock
@@ -20,6 +22,7 @@ __all__ = [
     "BackendError",
     "Lanes",
     "choose",
+    "device_for",
     "get",
     "module_of",
     "on_host",
@@ -29,6 +32,7 @@ __all__ = [
 ROWS_WORTH_A_DEVICE = 100_000
 """With fewer rows of host data in a call, ``auto`` stays on the CPU."""
 
+_NUMBERED = re.compile(r"^(cuda|cupy):([0-9]+)$")
 _INSTALL_CUPY = "it needs an NVIDIA GPU and pip install 'gpuransac[cuda13]' (or [cuda12])"
 
 
@@ -86,16 +90,32 @@ def get(name: str) -> Backend:
 
 def choose(name: str | None, *, rows: int, on_device: bool) -> Backend:
     """The backend for a call with so many rows. No name means ``GPURANSAC_BACKEND``, or auto."""
-    if name is None:
-        name = os.environ.get("GPURANSAC_BACKEND") or "auto"
+    name = _named(name)
     if name != "auto":
-        return get(name)
+        return get(_NUMBERED.sub(r"\1", name))
     for candidate in ("cuda", "cpu") if on_device or rows >= ROWS_WORTH_A_DEVICE else ("cpu",):
         try:
             return get(candidate)
         except BackendError:
             continue
     return get("numpy")
+
+
+def device_for(name: str | None, holding: Any) -> AbstractContextManager[Any]:
+    """Makes current the device that is `holding` the data, or that a name like "cuda:1" gives."""
+    if not (numbered := _NUMBERED.match(_named(name))):
+        return holding or nullcontext()
+    cuda, number = get(numbered[1]).xp.cuda, int(numbered[2])
+    if number >= (count := cuda.runtime.getDeviceCount()):
+        raise BackendError(f"there is no device {number}: they are numbered 0 to {count - 1}")
+    if holding is not None and holding.id != number:
+        raise ValueError(f"backend is {numbered[0]!r}, but the data is on device {holding.id}")
+    device: AbstractContextManager[Any] = cuda.Device(number)
+    return device
+
+
+def _named(name: str | None) -> str:
+    return (os.environ.get("GPURANSAC_BACKEND") or "auto") if name is None else str(name)
 
 
 def plain(backend: Backend) -> Backend:

@@ -3,12 +3,14 @@
 import click
 
 from gpuransac import __version__
-from gpuransac.cli.fit import fit
+from gpuransac.cli.fit import detect, fit
 from gpuransac.cli.info import info
 from gpuransac.cli.prune import prune
 
 
-@click.group(commands=[fit, prune, info], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[fit, detect, prune, info], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="gpuransac")
 def main() -> None:
     """Fit models to data that is full of outliers, on a CUDA device or the CPU."""

@@ -8,21 +8,9 @@ import click
 
 import gpuransac
 from gpuransac import backends
+from gpuransac.cli import values
 
 _DEFAULTS: dict[str, Any] = gpuransac.fit.__kwdefaults__ or {}
-
-
-def _count_or_share(text: str) -> int | float:
-    try:
-        if text.endswith("%"):
-            return float(text[:-1]) / 100
-        return int(text) if text.isdecimal() else float(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is not a count (50) or a share (0.4 or 40%)") from None
-
-
-def _seed(text: str) -> int | None:
-    return None if text == "random" else int(text)
 
 
 def _keyword(name: str, kind: Any, help: str, **settings: Any) -> Callable[[Any], Any]:
@@ -32,40 +20,120 @@ def _keyword(name: str, kind: Any, help: str, **settings: Any) -> Callable[[Any]
     )
 
 
-SEED = _keyword("seed", _seed, "The same seed gives the same result.", metavar="INTEGER|random")
+SEED = _keyword(
+    "seed", values.seed, "The same seed gives the same result.", metavar="INTEGER|random"
+)
 BACKEND = _keyword(
     "backend", click.Choice(["auto", *backends.NAMES]), "[default: $GPURANSAC_BACKEND, or auto]"
 )
-MEMORY_BUDGET = _keyword("memory_budget", click.IntRange(1), "Bytes for temporaries.")
+MEMORY_BUDGET = _keyword(
+    "memory_budget", values.size, "For temporaries, such as 500M or 2G.", metavar="BYTES"
+)
 
-_SEARCH = [
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+SEARCH = [
     click.option(
         "--threshold",
-        type=float,
+        type=values.threshold,
         required=True,
+        metavar="DISTANCE|auto",
         help="An inlier's largest distance, in the data's units.",
     ),
     _keyword("confidence", float, "Stop when a sample was all inliers with this probability."),
     _keyword("min_iterations", int, "The fewest samples to try.  [default: 100]"),
     _keyword("max_iterations", int, "The most samples to try.  [default: 100000]"),
-    _keyword("min_inliers", _count_or_share, "Less is a failure.", metavar="COUNT|SHARE"),
     _keyword(
         "sample_size",
-        _count_or_share,
+        values.count_or_share,
         "Rows in a sample.  [default: minimal]",
         metavar="COUNT|SHARE",
     ),
     SEED,
-    BACKEND,
-    MEMORY_BUDGET,
+]
+MODEL = [
     click.option(
-        "--history", is_flag=True, help="Record, and plot, each improvement of the model."
+        "--axis", type=values.numbers, metavar="X,Y,Z", help="For a plane's normal or a cylinder."
     ),
-    click.option("--progress", is_flag=True, help="Show a progress bar on standard error."),
+    click.option("--angle", type=float, help="Degrees from --axis.  [default: 0]"),
+    click.option("--tolerance", type=float, help="Degrees around --angle.  [default: 5]"),
+    click.option(
+        "--radius", type=values.radius, metavar="LOW,HIGH|RADIUS", help="For a round shape."
+    ),
+    click.option("--fit-intercept/--no-fit-intercept", default=None, help="For linear."),
+    click.option(
+        "--camera",
+        "--K1",
+        "K1",
+        type=values.camera,
+        metavar="FX,FY,CX,CY",
+        help="For a pose, or all nine entries.  [default: K1 of an NPZ file]",
+    ),
+    click.option(
+        "--camera2",
+        "--K2",
+        "K2",
+        type=values.camera,
+        metavar="FX,FY,CX,CY",
+        help="If the second camera differs.",
+    ),
+]
+SELECTION = [
+    click.option(
+        "--columns",
+        type=values.names,
+        metavar="A,B,...",
+        help="The columns to fit, by name or by number from 1.",
+    ),
+    click.option(
+        "--target",
+        "targets",
+        type=values.names,
+        metavar="A,...",
+        help="For linear.  [default: the last column]",
+    ),
+    click.option("--quality", metavar="COLUMN", help="Scores, higher for a likelier inlier."),
+    click.option(
+        "--classes",
+        type=values.classes,
+        metavar="N,...",
+        help="Take only these classes of a LAS file.",
+    ),
+]
+JOB = [
+    click.option(
+        "--labels", type=_FILE, help="Write each row's label, as CSV, NPY, PLY, LAS or LAZ."
+    ),
+    click.option("--resume", is_flag=True, help="Skip the files that --out already holds."),
+    click.option(
+        "--progress/--no-progress",
+        default=None,
+        help="Show a progress bar.  [default: on a terminal]",
+    ),
+    BACKEND,
+    click.option("--device", type=click.IntRange(0), help="The number of the GPU to use."),
+    MEMORY_BUDGET,
+    click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster."),
+    click.option(
+        "--workers",
+        type=values.workers,
+        metavar="gpus|COUNT",
+        help="Start a Dask worker for each GPU, or so many.",
+    ),
 ]
 
 
-def _all_of(options: list[Callable[[Any], Any]]) -> Callable[[Any], Any]:
+def min_inliers(help: str, required: bool = False) -> Callable[[Any], Any]:
+    return click.option(
+        "--min-inliers",
+        type=values.count_or_share,
+        required=required,
+        metavar="COUNT|SHARE",
+        help=help,
+    )
+
+
+def all_of(options: list[Callable[[Any], Any]]) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -74,16 +142,12 @@ def _all_of(options: list[Callable[[Any], Any]]) -> Callable[[Any], Any]:
     return decorate
 
 
-search_options = _all_of(_SEARCH)
-
-
 def output_options(*, out: str, plot: str) -> Callable[[Any], Any]:
-    file = click.Path(dir_okay=False, path_type=Path)
-    return _all_of(
+    return all_of(
         [
             click.option("--json", "as_json", is_flag=True, help="Print a line of JSON a file."),
-            click.option("--out", type=file, help=out),
-            click.option("--overwrite", is_flag=True, help="Let --out replace a file."),
-            click.option("--plot", type=file, help=plot),
+            click.option("--out", type=_FILE, help=out),
+            click.option("--overwrite", is_flag=True, help="Let the results replace a file."),
+            click.option("--plot", type=_FILE, help=plot),
         ]
     )

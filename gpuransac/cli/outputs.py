@@ -6,7 +6,13 @@ from pathlib import Path
 
 import click
 
-FITTED, NO_MODEL, UNUSABLE = 0, 1, 2
+from gpuransac.batch import Task, expand
+from gpuransac.batch.files import output_for
+from gpuransac.io import ReadError, labels
+from gpuransac.io.formats import READERS
+from gpuransac.io.las import import_las
+
+FITTED, NO_MODEL, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
 
 
 class Failure(click.ClickException):
@@ -14,18 +20,14 @@ class Failure(click.ClickException):
 
 
 def check_outputs(
-    out: Path | None, plot: Path | None, overwrite: bool, inputs: Sequence[str]
+    out: Path | None, plot: Path | None, overwrite: bool, inputs: Sequence[str], hint: str = ""
 ) -> None:
     """Refuse what cannot be written, or would lose a file, before any time is spent."""
     for option, path in (("--out", out), ("--plot", plot)):
-        if path is None:
-            continue
-        if not path.parent.is_dir():
-            raise click.BadParameter(f"there is no folder {path.parent}", param_hint=option)
-        if path.exists() and any(Path(file).exists() and path.samefile(file) for file in inputs):
-            raise click.BadParameter(f"{path} is one of the input files", param_hint=option)
+        if path is not None:
+            _check_place(option, path, inputs)
     if out and out.exists() and not overwrite:
-        raise Failure(f"{out} exists; pass --overwrite to replace it")
+        raise Failure(f"{out} exists; pass --overwrite to replace it{hint}")
     if plot:
         from matplotlib.backend_bases import FigureCanvasBase
 
@@ -33,6 +35,53 @@ def check_outputs(
             raise click.BadParameter(f"{plot} must end in .png, .svg or .pdf", param_hint="--plot")
         if out and out.resolve() == plot.resolve():
             raise click.BadParameter(f"{plot} is also given as --out", param_hint="--plot")
+
+
+def input_files(paths: Sequence[str]) -> list[str]:
+    try:
+        files = expand(paths)
+    except OSError as error:
+        raise Failure(f"cannot list {error.filename}: {error.strerror}") from None
+    if not files:
+        raise Failure(f"{', '.join(paths)} has no file that ends in {', '.join(READERS)}")
+    return files
+
+
+def check_each_output(
+    task: Task, paths: Sequence[str], files: Sequence[str], out: Path | None, overwrite: bool
+) -> None:
+    """As `check_outputs`, for what is written for each file."""
+    for option, path in (("--plot", task.plot), ("--labels", task.labels)):
+        if path and len({output_for(path, file, task.root) for file in files}) < len(files):
+            raise click.BadParameter("two files' outputs would have one name", param_hint=option)
+    if task.labels is None:
+        return
+    _check_place("--labels", task.labels, files)
+    if task.labels.suffix.lower() not in labels.SUFFIXES:
+        endings = ", ".join(labels.SUFFIXES)
+        raise click.BadParameter(f"{task.labels} must end in {endings}", param_hint="--labels")
+    if any(Path(path).is_dir() and task.labels.parent.samefile(path) for path in paths):
+        raise click.BadParameter(
+            "in an input folder, they would be read as data", param_hint="--labels"
+        )
+    if task.labels.suffix.lower() in labels.LAS:
+        try:
+            import_las()
+        except ReadError as error:
+            raise Failure(str(error)) from None
+    taken = {Path(file).resolve() for file in (*files, out) if file}
+    for path in (output_for(task.labels, file, task.root) for file in files):
+        if path.resolve() in taken:
+            raise click.BadParameter(f"{path} is an input file or --out", param_hint="--labels")
+        if path.exists() and not overwrite:
+            raise Failure(f"{path} exists; pass --overwrite to replace it")
+
+
+def _check_place(option: str, path: Path, inputs: Sequence[str]) -> None:
+    if not path.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {path.parent}", param_hint=option)
+    if path.exists() and any(Path(file).exists() and path.samefile(file) for file in inputs):
+        raise click.BadParameter(f"{path} is one of the input files", param_hint=option)
 
 
 @contextmanager
@@ -43,13 +92,3 @@ def writing(path: Path | None) -> Iterator[None]:
         raise  # Click ends quietly when a reader such as `head` has had enough
     except OSError as error:
         raise Failure(f"cannot write {error.filename or path}: {error.strerror}") from None
-
-
-def replace_whole(path: Path, content: bytes) -> None:
-    """If the disk fills, the earlier file stays as it was."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -10,9 +10,9 @@ import click
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
 from gpuransac.backends import BackendError, choose
 from gpuransac.cli.options import BACKEND, MEMORY_BUDGET, SEED, output_options
-from gpuransac.cli.outputs import Failure, check_outputs, replace_whole, writing
-from gpuransac.cli.pictures import save_forest_picture
+from gpuransac.cli.outputs import Failure, check_outputs, writing
 from gpuransac.io import Labelled, read_labelled
+from gpuransac.io.labels import replacing
 
 
 @click.command()
@@ -85,9 +85,12 @@ def prune(
         if out:
             import skops.io
 
-            replace_whole(out, skops.io.dumps(trial.model))
+            with replacing(out) as file:
+                file.write(skops.io.dumps(trial.model))
         if plot:
-            save_forest_picture(plot, trial, table)
+            from gpuransac.plot.figures import forest_figure
+
+            forest_figure(trial, click.format_filename(table, shorten=True)).savefig(plot)
 
 
 def _categories(data: Labelled) -> list[Any]:

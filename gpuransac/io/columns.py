@@ -1,7 +1,10 @@
 """What a file holds, and choosing the columns to fit."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +26,8 @@ class Column:
     """The cells as strings, with NaN for an empty one, if any of them is not a number."""
     is_declared: bool = False
     """The file lists the categories, so none of them means "missing"."""
+    array: str | None = None
+    """The name of the array that it is part of."""
 
 
 def choose(columns: list[Column], wanted: Sequence[str | int]) -> list[int]:
@@ -30,6 +35,9 @@ def choose(columns: list[Column], wanted: Sequence[str | int]) -> list[int]:
     names = [(column.name or "").casefold() for column in columns]
     positions = []
     for key in wanted:
+        if whole := [at for at, column in enumerate(columns) if column.array == key]:
+            positions += whole
+            continue
         matches = [at for at, name in enumerate(names) if name == str(key).strip().casefold()]
         if len(matches) > 1:
             raise ReadError(f"several columns are named {key!r}; choose by number")
@@ -48,21 +56,31 @@ def likely(columns: list[Column], count: int | None, taken: list[int]) -> list[i
     for axes in map(str.split, ("x1 y1 z1 x2 y2 z2", "x1 y1 x2 y2", "x y z", "x y")):
         if count in (None, len(axes)) and all(names.count(axis) == 1 for axis in axes):
             return [names.index(axis) for axis in axes]
-    numeric = [
-        at for at, column in enumerate(columns) if column.values is not None and at not in taken
-    ]
-    if count not in (None, len(numeric)) or not numeric:
+    for arrays in map(str.split, ("x1 x2", "points")):
+        if {column.array for column in columns} >= set(arrays):
+            return choose(columns, arrays)
+    found = numeric(columns, taken)
+    if count not in (None, len(found)) or not found:
         raise ReadError(
-            f"the model takes {count or 'some'} columns of numbers, but there are {len(numeric)}; "
+            f"the model takes {count or 'some'} columns of numbers, but there are {len(found)}; "
             f"choose with --columns among {listing(columns)}"
         )
-    return numeric
+    return found
+
+
+def numeric(columns: list[Column], taken: list[int]) -> list[int]:
+    return [at for at, x in enumerate(columns) if x.values is not None and at not in taken]
 
 
 def stack(columns: list[Column], positions: list[int]) -> Array:
     for at in positions:
         if columns[at].fault:
             raise ReadError(f"column {label(columns, at)}: {columns[at].fault}")
+        if len(columns[at].values) != len(columns[positions[0]].values):
+            raise ReadError(
+                f"{label(columns, positions[0])} and {label(columns, at)} differ in length; choose "
+                f"with --columns among {listing(columns)}"
+            )
     return np.stack([columns[at].values for at in positions], axis=1)
 
 
@@ -73,3 +91,25 @@ def label(columns: list[Column], at: int) -> str:
 def listing(columns: list[Column]) -> str:
     labels = [label(columns, at) for at in range(min(len(columns), 20))]
     return ", ".join(labels) + (", ..." if len(columns) > len(labels) else "")
+
+
+def text_fields(lines: Iterable[bytes], points: int, fields: int) -> Array:
+    """A cloud's points, in float64: map coordinates have more digits than a declared float."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of having no rows, which is checked below
+            table = np.loadtxt(lines, ndmin=2, encoding="latin-1")
+    except ValueError as error:
+        raise ReadError(f"its points cannot be read: {str(error).partition(';')[0]}") from None
+    if len(table) != points or (points and table.shape[1] != fields):
+        raise ReadError(
+            f"its header promises {points:,} points of {fields} fields, but it holds "
+            f"{len(table):,} of {table.shape[1]}"
+        )
+    return table.reshape(points, fields).T
+
+
+def import_extra(module: str, purpose: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise ReadError(f"{purpose} need pip install 'gpuransac[clouds]'") from None

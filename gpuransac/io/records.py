@@ -6,40 +6,59 @@ from typing import Any
 import numpy as np
 
 from gpuransac.models.layout import as_dict
-from gpuransac.ransac import Fit
+from gpuransac.ransac import Detection, Fit
 
 FORMAT = 1
-UNREADABLE = "unreadable"
+UNREADABLE, OUT_OF_MEMORY, CRASHED = UNUSABLE = "unreadable", "out_of_memory", "crashed"
+"""The reasons of files that could not be fitted at all."""
 
-_FIELDS = ("n_inliers", "threshold", "converged", "confidence", "iterations", "backend")
-
-
-def fit_record(file: str, model: str, fit: Fit, columns: list[str]) -> str:
-    fields = {name: getattr(fit, name) for name in _FIELDS}
-    fields |= {"params": fit.params, "rows": len(fit.inliers), "columns": columns}
-    if fit.history is not None:
-        fields["history"] = fit.history
-    return _record(file, model, fit.reason, fit.message, fields)
+_SEARCH = ("converged", "confidence", "iterations", "backend")
+_encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
-def unreadable_record(file: str, model: str, message: str) -> str:
-    return _record(file, model, UNREADABLE, message, {"params": None, "n_inliers": 0})
+def fit_fields(fit: Fit) -> dict[str, Any]:
+    fields = _outcome(fit, fit.params, fit.n_inliers, len(fit.inliers))
+    return fields if fit.history is None else fields | {"history": plain(fit.history)}
 
 
-def _record(file: str, model: str, reason: str | None, message: str, fields: dict[str, Any]) -> str:
-    head = {"format": FORMAT, "file": file, "model": model, "ok": reason is None}
-    record = head | {"reason": reason, "message": message} | fields
-    return json.dumps(_plain(record), allow_nan=False)
+def detection_fields(found: Detection) -> dict[str, Any]:
+    params = [fit.params for fit in found] or None
+    fields = _outcome(found, params, int(found.counts.sum()), len(found.labels))
+    return fields | {"counts": found.counts.tolist()}
 
 
-def _plain(value: Any) -> Any:
+def failure_fields(reason: str, message: str) -> dict[str, Any]:
+    return {"ok": False, "reason": reason, "message": message, "params": None, "n_inliers": 0}
+
+
+def record(file: str, model: str, fields: dict[str, Any], options: dict[str, Any]) -> str:
+    """The fields and options must be `plain`."""
+    return _encode({"format": FORMAT, "file": file, "model": model, **fields, "options": options})
+
+
+def plain(value: Any) -> Any:
     """Lists, dictionaries and numbers that strict JSON allows: what is not finite is None."""
+    if isinstance(value, np.ndarray | np.generic):
+        if np.isfinite(value).all():
+            return value.tolist()
+        value = value.tolist()
     if hasattr(value, "_fields"):
         value = as_dict(value)
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(entry) for key, entry in value.items()}
-    if isinstance(value, list):
-        return [_plain(entry) for entry in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+        return {key: plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(entry) for entry in value]
+    return None if isinstance(value, float) and not -np.inf < value < np.inf else value
+
+
+def _outcome(result: Fit | Detection, params: Any, inliers: int, rows: int) -> dict[str, Any]:
+    return {
+        "ok": result.ok,
+        "reason": result.reason,
+        "message": result.message,
+        "params": plain(params),
+        "n_inliers": inliers,
+        "rows": rows,
+        "threshold": result.threshold if result.threshold > 0 else None,
+        **{name: getattr(result, name) for name in _SEARCH},
+    }

@@ -23,7 +23,9 @@ def read_table(path: Path) -> list[Column]:
     """Each column of the table, below any title and header. Empty cells are NaN."""
     whole = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in whole:
-        raise ReadError("this is not UTF-8 text; save a table as UTF-8 CSV, and a cloud as PCD")
+        raise ReadError(
+            "this is not UTF-8 text; save a table as UTF-8 CSV, or give it its own extension"
+        )
     text = _BLANK_ROW.sub("\n", whole).replace("\N{MINUS SIGN}", "-")
     text = _without_comments(text) if "#" in text else text
     lines = dict(islice(_filled_lines(text), _LINES_TO_JUDGE_BY))

@@ -1,12 +1,11 @@
 """`fit` and `fit_many`."""
 
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array
+from gpuransac.backends import Array, device_for
 from gpuransac.models import AnyModel
 from gpuransac.ransac.batching import batches
 from gpuransac.ransac.engine import fit_batch
@@ -52,7 +51,8 @@ def fit(
         sample_size: A count, or a float share. One above the minimum is fitted by least squares.
         quality: A score for each row, higher for a likelier inlier, which guides the sampling.
         seed: The same seed gives the same result. None draws a fresh one.
-        backend: "auto", "cuda", "cpu", "cupy" or "numpy". ``GPURANSAC_BACKEND`` sets the default.
+        backend: "auto", "cuda", "cpu", "cupy" or "numpy"; "cuda:1" names a device.
+            ``GPURANSAC_BACKEND`` sets the default.
         history: Record each improvement of the best model in `Fit.history`.
         progress: Show a progress bar.
         memory_budget: Roughly the most bytes to use for temporaries. By default 192 MiB, or on a
@@ -105,13 +105,19 @@ def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
 def _fit_all(
     model: AnyModel, problems: Problems, threshold: Any, *, progress: bool, **keywords: Any
 ) -> tuple[Call, list[tuple[Array, Outcome]]]:
-    with problems.device or nullcontext():
+    with device_for(keywords["backend"], problems.device):
         job = Job.checked(model, problems, threshold, **keywords)
-        budget = job.options.memory_budget // (len(RUNGS) if job.is_auto else 1)
+        outcomes: list[tuple[Array, Outcome]] = []
         with Progress(len(problems.counts), shown=progress) as bar:
-            work = partial(_fit_members, job, bar), batches(problems, job.runner, budget)
-            outcomes = list(job.runner.each(*work))
+            job.within_memory(partial(_fit_the_rest, outcomes, bar))
     return job.call(), outcomes
+
+
+def _fit_the_rest(outcomes: list[tuple[Array, Outcome]], bar: Progress, job: Job) -> None:
+    budget = job.options.memory_budget // (len(RUNGS) if job.is_auto else 1)
+    waiting = batches(job.problems, job.runner, budget, [members for members, _ in outcomes])
+    for outcome in job.runner.each(partial(_fit_members, job, bar), waiting):
+        outcomes.append(outcome)  # one by one, so that they outlast an error
 
 
 def _fit_members(job: Job, bar: Progress, members: Array) -> tuple[Array, Outcome]:

@@ -15,8 +15,10 @@ _FREE_LANES = 1 << 14  # on the host, padding up to this costs less than another
 _CACHED_LANES = 1 << 17
 
 
-def batches(problems: Problems, backend: Backend, memory_budget: int) -> list[Array]:
-    """The positions of each batch's problems. Those of similar size go together."""
+def batches(
+    problems: Problems, backend: Backend, memory_budget: int, done: list[Array]
+) -> list[Array]:
+    """The positions of each batch's problems that are not `done`. Similar sizes go together."""
     if len(problems.counts) <= 1:
         return [np.zeros(1, np.int64)] * len(problems.counts)
     sizes = problems.counts + _ROWS_A_PROBLEM
@@ -29,8 +31,10 @@ def batches(problems: Problems, backend: Backend, memory_budget: int) -> list[Ar
         most_work = most_rows
 
     precisions = problems.precisions() if isinstance(problems, Listed) else np.zeros(len(sizes))
+    for members in done:
+        precisions[members] = -1
     found = []
-    for precision in np.unique(precisions):
+    for precision in np.unique(precisions[precisions >= 0]):
         alike = np.flatnonzero(precisions == precision)
         waiting = alike[np.argsort(-sizes[alike], kind="stable")]
         while len(waiting):

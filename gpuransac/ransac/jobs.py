@@ -1,6 +1,7 @@
 """A call's arguments, checked and made ready for the engine."""
 
 import copy
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from gpuransac import backends
 from gpuransac.arguments import checked_count
 from gpuransac.backends import Array, Backend
+from gpuransac.backends.base import Result
 from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import check_problem_count
@@ -17,6 +19,8 @@ from gpuransac.ransac.problems import Problems, Stacked
 from gpuransac.ransac.quality import qualities
 from gpuransac.ransac.results import Call
 from gpuransac.ransac.rows import Batch
+
+_LEAST_BUDGET = 1 << 16
 
 
 class Job(NamedTuple):
@@ -82,6 +86,25 @@ class Job(NamedTuple):
             minimal,
             options,
         )
+
+    def within_memory(self, work: Callable[["Job"], Result]) -> Result:
+        """Do the work, and again with a smaller budget whenever the device runs out of memory."""
+        budget = self.options.memory_budget
+        while True:
+            try:
+                return work(self._replace(options=self.options._replace(memory_budget=budget)))
+            except MemoryError as error:
+                if self.runner.on_host:
+                    raise
+                cause = str(error)
+            # Only now, with the traceback gone, are the failed attempt's arrays free.
+            self.runner.xp.get_default_memory_pool().free_all_blocks()
+            budget = min(budget // 4, int(self.runner.xp.cuda.Device().mem_info[0]))
+            if budget < _LEAST_BUDGET:
+                raise MemoryError(
+                    f"a problem of {self.problems.counts.max():,} rows does not fit on the device: "
+                    f"free its memory, or use the cpu backend. {cause}"
+                )
 
     def batch(self, members: Array) -> Batch:
         counts, options = self.problems.counts[members], self.steps.options

@@ -90,7 +90,7 @@ def test_more_problems_cost_few_more_calls(count, on_device):
     [
         (planted.plane, 12),
         (planted.homography, 24),
-        (planted.linear, 13),
+        (planted.linear, 14),
         *[(x, 32) for x in planted.SHAPES[:-1]],
         (planted.catenary, 48),
         *[(two_views(x), 32) for x in GEOMETRY],

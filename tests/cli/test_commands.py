@@ -88,7 +88,7 @@ def test_one_bad_file_does_not_stop_the_rest(files, status, reasons):
     assert result.exit_code == status
     assert [record["reason"] for record in records(Path("results.jsonl").read_text())] == reasons
     assert ("absent.txt: No such file" in result.stderr) == (status == 2)
-    assert Path(f"p-{len(reasons)}.svg").exists()
+    assert Path("p-line.txt.svg").exists()
 
 
 def test_results_are_never_overwritten_unasked():

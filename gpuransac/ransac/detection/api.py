@@ -1,13 +1,13 @@
 """`detect`."""
 
-from contextlib import nullcontext
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from gpuransac.arguments import checked_count, checked_number
-from gpuransac.backends import Array, module_of, on_host
+from gpuransac.backends import Array, device_for, module_of, on_host
 from gpuransac.models import AnyModel
 from gpuransac.models.base import split_columns
 from gpuransac.models.options import for_problem
@@ -71,18 +71,18 @@ def detect(
     if max_gap is not None and not 0 < checked_number("max_gap", max_gap) < np.inf:
         raise ValueError(f"max_gap must be positive and finite, not {max_gap}")
     problems = one_problem(data)
-    with problems.device or nullcontext():
+    with device_for(backend, problems.device):
         job = Job.checked(model, problems, threshold, history=False, **keywords)
         if not problems.counts[0]:
             return _nothing(job, "too_few_rows", "The data has no rows.")
         with Progress(int(problems.counts[0]), shown=progress, unit="rows") as bar:
-            return _detect(job, most, max_gap, bar)
+            return job.within_memory(partial(_detect, most, max_gap, bar))
 
 
 _OWN_ARGUMENTS = ("model", "data", "threshold", "max_instances", "max_gap", "progress")
 
 
-def _detect(job: Job, most: int | None, gap: float | None, bar: Progress) -> Detection:
+def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Detection:
     steps, batch, quality = job.steps, job.batch(_ONLY), job.quality(_ONLY)
     finite = usable_rows(steps.backend, batch, quality)
     rows = int(finite.counts[0])

@@ -1,36 +1,33 @@
 """Point clouds in the Point Cloud Library's PCD format."""
 
+import io
 import os
 import struct
-import warnings
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-
-from gpuransac.io.columns import Column, ReadError
+from gpuransac.io.columns import Column, ReadError, import_extra, text_fields
 
 _HEADER_LINES = 100
 
 
 def read_pcd(path: Path) -> list[Column]:
-    try:
-        import pypcd4
-    except ImportError:
-        raise ReadError("reading PCD files needs pip install 'gpuransac[clouds]'") from None
+    pypcd4 = import_extra("pypcd4", "PCD files")
     with path.open("rb") as file:
         try:
-            header = pypcd4.MetaData.parse_header(_header_lines(file))
+            lines, start = _header_lines(file), file.tell()
+            header = pypcd4.MetaData.parse_header(lines)
             record = header.build_dtype()
         except (ValueError, LookupError) as error:
             raise ReadError(f"its PCD header is not valid: {_first_fault(error)}") from None
         if header.data == "ascii":
-            fields = _ascii_fields(file, header.points, len(record))
+            fields = text_fields(file, header.points, len(record))
         else:
             _check_size(file, header, record.itemsize, path.stat().st_size - file.tell())
-            file.seek(0)
+            file.seek(start)
             try:
-                points = pypcd4.PointCloud.from_fileobj(file).pc_data
+                whole = io.BytesIO("\n".join([*lines, ""]).encode() + file.read())
+                points = pypcd4.PointCloud.from_fileobj(whole).pc_data
             except (ValueError, TypeError, RuntimeError):
                 raise ReadError("its points cannot be decoded: the file is damaged") from None
             fields = [points[name] for name in points.dtype.names]
@@ -42,6 +39,9 @@ def _header_lines(file: BinaryIO) -> list[str]:
     for _ in range(_HEADER_LINES):
         lines.append(file.readline(1 << 16).decode("utf-8-sig", errors="replace").strip())
         if lines[-1].startswith("DATA"):
+            entries = {words[0]: words[1:] for words in map(str.split, lines) if words}
+            if "COUNT" not in entries:  # the format lets it be left out, but the parser does not
+                lines.insert(-1, "COUNT" + " 1" * len(entries.get("FIELDS", ())))
             return lines
     raise ValueError("it has no DATA line")
 
@@ -50,21 +50,6 @@ def _first_fault(error: Exception) -> str:
     # pydantic's message is a count, and then each field's name and fault on lines of their own.
     lines = str(error).splitlines()
     return " ".join(line.partition("[")[0].strip() for line in lines[1:3] or lines)
-
-
-def _ascii_fields(file: BinaryIO, points: int, fields: int) -> Any:
-    """In float64, because the digits of map coordinates often outnumber the declared float32's."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of having no rows, which is checked below
-            table = np.loadtxt(file, ndmin=2, encoding="latin-1")
-    except ValueError as error:
-        raise ReadError(f"its points cannot be read: {str(error).partition(';')[0]}") from None
-    if len(table) != points or (points and table.shape[1] != fields):
-        raise ReadError(
-            f"its header promises {points:,} points of {fields} fields, but it holds "
-            f"{len(table):,} of {table.shape[1]}"
-        )
-    return table.reshape(points, fields).T
 
 
 def _check_size(file: BinaryIO, header: Any, point_bytes: int, left: int) -> None:

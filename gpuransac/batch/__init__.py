@@ -1,0 +1,8 @@
+"""Fitting many files: a `Task` says what to do with each, here or on a Dask cluster."""
+
+from gpuransac.batch.files import chunks, expand
+from gpuransac.batch.reports import Report
+from gpuransac.batch.running import run
+from gpuransac.batch.tasks import MODELS, Task
+
+__all__ = ["MODELS", "Report", "Task", "chunks", "expand", "run"]

@@ -1,0 +1,83 @@
+"""What comes of one file: its record, its summary, its labels and its picture."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.batch.files import output_for
+from gpuransac.batch.tasks import Task
+from gpuransac.io import records
+from gpuransac.io.labels import column_names, replacing, write_labels
+from gpuransac.io.problems import Problem
+from gpuransac.models import Catenary
+from gpuransac.ransac import Detection, Fit
+
+
+class Report(NamedTuple):
+    file: str
+    reason: str | None
+    message: str
+    record: str
+    """One line of JSON."""
+    summary: str | None = None
+    """For people, if the task `summarizes`."""
+
+
+def report(task: Task, file: str, problem: Problem, result: Fit | Detection) -> Report:
+    """Labels and pictures are written first, so that a file with a record has them too."""
+    fields = (
+        records.fit_fields(result) if isinstance(result, Fit) else records.detection_fields(result)
+    )
+    fields["columns"] = problem.names
+    if task.kind is Catenary and result.ok:
+        fields |= _sags(result, problem.data[0])
+    if task.labels:
+        path = task.folder / output_for(task.labels, str(task.folder / file), task.root)
+        write_labels(path, _labels(result), problem, task.folder / file)
+    if task.plot:
+        _draw(task, file, problem, result)
+    summary = _summary(file, result, fields) if task.summarizes else None
+    line = records.record(file, task.model, fields, task.options)
+    return Report(file, result.reason, result.message, line, summary)
+
+
+def failure(task: Task, file: str, reason: str, message: str) -> Report:
+    fields = records.failure_fields(reason, message)
+    return Report(file, reason, message, records.record(file, task.model, fields, task.options))
+
+
+def _labels(result: Fit | Detection) -> Array:
+    return result.inliers - 1 if isinstance(result, Fit) else result.labels
+
+
+def _sags(result: Fit | Detection, points: Array) -> dict[str, Any]:
+    """Over each wire's own points."""
+    labels, fits = _labels(result), [result] if isinstance(result, Fit) else result.fits
+    ends = [fit.params.ends(points[labels == number]) for number, fit in enumerate(fits)]
+    sags = [fit.params.sag(own) for fit, own in zip(fits, ends, strict=True)]
+    columns = {"sag": records.plain(sags), "span": records.plain(np.ptp(ends, axis=1))}
+    return {name: x[0] for name, x in columns.items()} if isinstance(result, Fit) else columns
+
+
+def _summary(file: str, result: Fit | Detection, fields: dict[str, Any]) -> str:
+    lines = [f"{_printable(file)} (columns {', '.join(fields['columns'])})", repr(result)]
+    for name in ("sag", "span") if "sag" in fields else ():
+        lines.append(
+            f"  {name:<10} " + "  ".join(f"{x:.4g}" for x in np.array(fields[name], float, ndmin=1))
+        )
+    return "\n".join(lines)
+
+
+def _draw(task: Task, file: str, problem: Problem, result: Fit | Detection) -> None:
+    from gpuransac.plot.figures import result_figure
+
+    path = task.folder / output_for(task.plot or task.folder, str(task.folder / file), task.root)
+    title = _printable((task.folder / file).name)
+    figure = result_figure(result, problem.data, title, column_names(problem))
+    with replacing(path) as picture:
+        figure.savefig(picture, format=path.suffix[1:].lower())
+
+
+def _printable(file: str) -> str:
+    return file.encode(errors="replace").decode()

@@ -1,0 +1,84 @@
+"""Fitting chunks of files in this process."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from gpuransac.batch.reports import Report, failure, report
+from gpuransac.batch.tasks import Task
+from gpuransac.io.problems import Problem, read_problem
+from gpuransac.io.records import OUT_OF_MEMORY, UNREADABLE
+from gpuransac.ransac import Detection, Fit, detect, fit_many
+
+Loaded = list[tuple[str, Problem | Report]]
+"""Each file with its problem, or with the report of why it has none."""
+
+
+def run(task: Task, files: Sequence[str]) -> list[Report]:
+    """Each file's report. One that cannot be read or fitted gets its cause, and the rest go on."""
+    return _finish(task, _load(task, files))
+
+
+def run_chunks(task: Task, chunks: Iterable[Sequence[str]]) -> Iterator[list[Report]]:
+    """As `run` for each chunk, while the next one loads."""
+    loader = ThreadPoolExecutor(1, thread_name_prefix="gpuransac-loader")
+    try:
+        loading = None
+        for chunk in chunks:
+            earlier, loading = loading, loader.submit(_load, task, chunk)
+            if earlier:
+                yield _finish(task, earlier.result())
+        if loading:
+            yield _finish(task, loading.result())
+    finally:
+        loader.shutdown(wait=False, cancel_futures=True)
+
+
+def _load(task: Task, files: Sequence[str]) -> Loaded:
+    loaded: Loaded = []
+    for file in files:
+        try:
+            loaded.append((file, read_problem(task.folder / file, task.kind, task.selection)))
+        except (ValueError, MemoryError) as error:
+            loaded.append((file, _failure(task, file, error)))
+    return loaded
+
+
+def _finish(task: Task, loaded: Loaded) -> list[Report]:
+    reports = {at: own for at, (_, own) in enumerate(loaded) if isinstance(own, Report)}
+    alike = defaultdict(list)
+    for at, (file, own) in enumerate(loaded):
+        if isinstance(own, Problem):
+            shapes = [array.shape[1:] for array in own.data]
+            alike[at if task.detects else tuple(shapes)].append((at, file, own))
+    for group in alike.values():
+        positions, files, problems = zip(*group, strict=True)
+        reports.update(zip(positions, _fit_apart(task, files, problems), strict=True))
+    return [reports[at] for at in range(len(loaded))]
+
+
+def _fit_apart(task: Task, files: Sequence[str], problems: Sequence[Problem]) -> list[Report]:
+    """Fit all at once. If the engine refuses some, halving finds which."""
+    try:
+        results = _fit(task, problems)
+    except (ValueError, TypeError, MemoryError) as error:
+        if len(files) == 1:
+            return [_failure(task, files[0], error)]
+    else:
+        return [report(task, *each) for each in zip(files, problems, results, strict=True)]
+    halves = slice(len(files) // 2), slice(len(files) // 2, None)
+    return [each for half in halves for each in _fit_apart(task, files[half], problems[half])]
+
+
+def _fit(task: Task, problems: Sequence[Problem]) -> Sequence[Fit | Detection]:
+    model = task.instance([task.cameras(problem) for problem in problems])
+    if task.detects:
+        return [detect(model, x.data, quality=x.quality, **task.keywords) for x in problems]
+    quality = [problem.quality for problem in problems] if task.selection.quality else None
+    return fit_many(model, [x.data for x in problems], quality=quality, **task.keywords)
+
+
+def _failure(task: Task, file: str, error: Exception) -> Report:
+    if isinstance(error, MemoryError):
+        return failure(task, file, OUT_OF_MEMORY, str(error) or "there is not enough memory")
+    return failure(task, file, UNREADABLE, str(error).replace("problems[0]", "its data"))

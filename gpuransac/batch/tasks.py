@@ -1,0 +1,135 @@
+"""What a job does with each file."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuransac import backends, models
+from gpuransac.batch.files import identity, size_of
+from gpuransac.io.columns import ReadError
+from gpuransac.io.problems import Problem, Selection
+from gpuransac.io.records import plain
+from gpuransac.models.matches import checked_camera
+from gpuransac.ransac import detect, fit
+
+MODELS: dict[str, type[models.Model]] = {
+    "line": models.Line,
+    "plane": models.Plane,
+    "circle": models.Circle,
+    "sphere": models.Sphere,
+    "cylinder": models.Cylinder,
+    "catenary": models.Catenary,
+    "linear": models.Linear,
+    "rigid": models.Rigid,
+    "similarity": models.Similarity,
+    "affine": models.Affine,
+    "homography": models.Homography,
+    "fundamental": models.Fundamental,
+    "relative-pose": models.RelativePose,
+    "absolute-pose": models.AbsolutePose,
+}
+
+_BYTES_A_ROW = 20  # in a file, roughly
+_NOT_OF_THE_RESULTS = ("backend", "memory_budget", "progress")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A command and its options. It can be pickled, and so sent to another machine."""
+
+    model: str
+    """One of `MODELS`."""
+    keywords: dict[str, Any]
+    """Those of `fit` or `detect`, with the threshold."""
+    detects: bool = False
+    model_options: dict[str, Any] = field(default_factory=dict)
+    """Such as ``radius``. The cameras are ``K1`` and ``K2``, and by default each file's own."""
+    selection: Selection = field(default_factory=Selection)
+    labels: Path | None = None
+    plot: Path | None = None
+    root: str | None = None
+    """For several files: the folder below which their paths name their labels and pictures."""
+    summarizes: bool = False
+    folder: Path = field(default_factory=Path.cwd)
+    """What paths are relative to, since a worker runs elsewhere."""
+
+    @property
+    def kind(self) -> type[models.Model]:
+        return MODELS[self.model]
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """All that decides a file's results and is not at its default, as in each record."""
+        defaults = {**(fit.__kwdefaults__ or {}), **(detect.__kwdefaults__ or {})}
+        given = {
+            name: value
+            for name, value in self.keywords.items()
+            if name not in _NOT_OF_THE_RESULTS and value != defaults.get(name)
+        }
+        outputs = {"labels": self.labels, "plot": self.plot}
+        others = self.selection._asdict() | {
+            name: path and str(path) for name, path in outputs.items()
+        }
+        given |= self.model_options | {name: value for name, value in others.items() if value}
+        return {"command": "detect" if self.detects else "fit", **plain(given)}
+
+    def check(self) -> None:
+        """Fit nothing, so that a bad option is reported before a file is read or replaced."""
+        takes = ("K1", "K2")[: len(self.kind.per_problem)] or inspect.signature(
+            self.kind
+        ).parameters
+        for name in self.model_options.keys() - takes:
+            raise ValueError(f"{name} does not apply to {self.model}")
+        if self.selection.targets and self.kind is not models.Linear:
+            raise ValueError(f"target does not apply to {self.model}")
+        for name in self.model_options.keys() & {"K1", "K2"}:
+            checked_camera(name, self.model_options[name])
+        quietly = self.keywords | {"progress": False, "backend": "numpy"}
+        call: Any = detect if self.detects else fit
+        call(self.instance([[np.eye(3)] * len(self.kind.per_problem)]), [], **quietly)
+
+    def instance(self, cameras: Sequence[Sequence[Any]]) -> models.Model:
+        """The model for problems with these `cameras`."""
+        kind: Any = self.kind
+        model: models.Model = (
+            kind(*zip(*cameras, strict=True)) if kind.per_problem else kind(**self.model_options)
+        )
+        return model
+
+    def cameras(self, problem: Problem) -> list[Any]:
+        """From the options, or else from the file. The second is the first unless it is given."""
+        if not self.kind.per_problem:
+            return []
+        given = (
+            self.model_options
+            if "K1" in self.model_options
+            else problem.cameras | self.model_options
+        )
+        first = given.get("K1", given.get("K"))
+        if first is None:
+            raise ReadError("it has no camera K1, so give one with --camera")
+        both = {"K1": first, "K2": given.get("K2", first)}
+        cameras = [checked_camera(*entry) for entry in both.items()][: len(self.kind.per_problem)]
+        if any(camera.ndim != 2 for camera in cameras):
+            raise ReadError("a camera must be one 3 x 3 matrix")
+        return cameras
+
+    def settled(self, files: Sequence[str]) -> "Task":
+        """With the one backend that all of these files will use, which is checked to work."""
+        rows = 0
+        for file in files:
+            rows += size_of(identity(str(self.folder / file))) // _BYTES_A_ROW
+            if rows >= backends.ROWS_WORTH_A_DEVICE:
+                break
+        asked = self.keywords.get("backend")
+        with backends.device_for(asked, None) as device:
+            name = backends.choose(asked, rows=rows, on_device=False).name
+        return self.with_keywords(backend=name if device is None else f"{name}:{device.id}")
+
+    def with_keywords(self, **keywords: Any) -> "Task":
+        return replace(self, keywords=self.keywords | keywords)

@@ -1,0 +1,132 @@
+"""Running a task over a command's files, and reporting on each."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from gpuransac.backends import BackendError
+from gpuransac.batch import Report, Task, chunks
+from gpuransac.batch.cluster import ClusterError, connected
+from gpuransac.batch.files import identity
+from gpuransac.batch.running import run_chunks
+from gpuransac.cli import outputs
+from gpuransac.cli.outputs import Failure, writing
+from gpuransac.io.records import UNUSABLE
+from gpuransac.io.results_file import ResultsError, ResultsFile
+
+_DEVICE_CHUNK = 4096, 2**28  # files and bytes: a device needs many problems to be busy
+
+
+class Outputs(NamedTuple):
+    as_json: bool
+    out: Path | None
+    overwrite: bool
+    resume: bool
+    progress: bool | None
+
+
+class Job:
+    def __init__(self, task: Task, paths: Sequence[str], wanted: Outputs) -> None:
+        if wanted.resume and (wanted.overwrite or not wanted.out):
+            raise click.UsageError("--resume needs --out, and cannot go with --overwrite")
+        self._task, self._wanted, self._paths = task, wanted, paths
+        self._reasons: Counter[str | None] = Counter()
+        self._results: ResultsFile | None = None
+
+    def run(self, scheduler: str | None, workers: int | str | None) -> int:
+        """Gives the exit status."""
+        try:
+            with writing(self._wanted.out), ExitStack() as stack:
+                self._run(stack, scheduler, workers)
+        except (BackendError, ClusterError, ResultsError) as error:
+            raise Failure(str(error)) from None
+        except KeyboardInterrupt:
+            hint = " Add --resume to go on." if self._results else ""
+            click.echo(f"\nInterrupted after {self._reasons.total():,} files.{hint}", err=True)
+            return outputs.INTERRUPTED
+        if self._task.root:
+            counts = [
+                f"{count:,} {reason or 'ok'}" for reason, count in self._reasons.most_common()
+            ]
+            click.echo(f"{self._reasons.total():,} files: {', '.join(counts)}", err=True)
+        if self._reasons.keys() & set(UNUSABLE):
+            return outputs.UNUSABLE
+        return outputs.NO_MODEL if any(self._reasons) else outputs.FITTED
+
+    def _run(self, stack: ExitStack, scheduler: str | None, workers: int | str | None) -> None:
+        wanted, files = self._wanted, outputs.input_files(self._paths)
+        may_exist = wanted.overwrite or wanted.resume
+        outputs.check_outputs(
+            wanted.out, self._task.plot, may_exist, files, ", or --resume to go on"
+        )
+        has_begun = bool(wanted.out and wanted.out.exists())
+        may_replace = wanted.overwrite or (wanted.resume and has_begun)
+        outputs.check_each_output(self._task, self._paths, files, wanted.out, may_replace)
+        if wanted.out and has_begun:
+            self._results = stack.enter_context(
+                closing(ResultsFile(wanted.out, may_exist=may_exist))
+            )
+        waiting = self._not_done(self._results, files) if self._results and wanted.resume else files
+
+        cluster = (
+            stack.enter_context(connected(scheduler, workers)) if scheduler or workers else None
+        )
+        task = cluster.settled(self._task, files) if cluster else self._task.settled(files)
+        if wanted.out:  # only now, so that a job that cannot start leaves nothing behind
+            self._results = self._results or stack.enter_context(
+                closing(ResultsFile(wanted.out, may_exist=False))
+            )
+            self._results.start()
+
+        is_shown = sys.stderr.isatty() if wanted.progress is None else wanted.progress
+        task = task.with_keywords(progress=is_shown and not task.root and not cluster)
+        sizes = _DEVICE_CHUNK if task.keywords["backend"].startswith("cu") else ()
+        parts = chunks(waiting, 1) if task.detects or task.plot else chunks(waiting, *sizes)
+        reports = (cluster.run_chunks if cluster else run_chunks)(task, parts)
+        self._deliver(
+            reports, _bar(stack, len(files), len(waiting)) if is_shown and task.root else None
+        )
+
+    def _not_done(self, results: ResultsFile, files: list[str]) -> list[str]:
+        """The files without a record. The job goes on with the backend that it began with."""
+        done, backend = set(), None
+        for record in results.earlier(self._task.model, self._task.options):
+            done.add(identity(record["file"]))
+            backend = record.get("backend", backend)
+            self._reasons[record["reason"]] += 1
+        asked = self._task.keywords["backend"]
+        if backend and asked in (None, "auto"):
+            self._task = self._task.with_keywords(backend=backend)
+        elif backend and backend != asked.partition(":")[0]:
+            raise Failure(f"{results.path} was made with other options: backend was {backend}")
+        return [file for file in files if identity(file) not in done]
+
+    def _deliver(self, reports: Iterable[list[Report]], bar: Any) -> None:
+        for chunk in reports:
+            if self._results:
+                self._results.append([report.record for report in chunk])
+            self._reasons.update(report.reason for report in chunk)
+            texts = [report.record if self._wanted.as_json else report.summary for report in chunk]
+            if bar is not None:
+                bar.clear()
+            for report in chunk:
+                if report.reason in UNUSABLE:
+                    click.echo(
+                        f"Error: {click.format_filename(report.file)}: {report.message}", err=True
+                    )
+            if any(texts):
+                click.echo("\n".join(filter(None, texts)))
+            if bar is not None:
+                bar.update(len(chunk))
+                bar.refresh()
+
+
+def _bar(stack: ExitStack, files: int, waiting: int) -> Any:
+    from tqdm import tqdm
+
+    return stack.enter_context(tqdm(total=files, initial=files - waiting, unit=" files"))

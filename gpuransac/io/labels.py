@@ -1,0 +1,85 @@
+"""Writing each row's label."""
+
+import csv
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.io.las import write_las
+from gpuransac.io.ply import write_ply
+from gpuransac.io.problems import Problem
+
+SUFFIXES = (".csv", ".npy", ".ply", ".las", ".laz")
+LAS = SUFFIXES[-2:]
+
+
+def write_labels(path: Path, labels: Array, problem: Problem, source: Path) -> None:
+    """NPY, and LAS from LAS, cover all of the source's rows; others those that were read."""
+    suffix, labels = path.suffix.lower(), labels.astype(np.int32)
+    of_all = labels
+    if problem.chosen is not None:
+        of_all = np.full(len(problem.chosen), -1, np.int32)
+        of_all[problem.chosen] = labels
+    with replacing(path) as file:
+        if suffix == ".npy":
+            np.save(file, of_all)
+        elif suffix == ".csv":
+            _write_csv(file, problem, labels)
+        elif suffix == ".ply":
+            write_ply(file, _points(problem), labels)
+        elif source.suffix.lower() in LAS:
+            write_las(file, source, None, of_all, compress=suffix == ".laz")
+        else:
+            write_las(file, None, _points(problem), labels, compress=suffix == ".laz")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """If the disk fills or the process is killed, an earlier file stays as it was."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def column_names(problem: Problem) -> list[str]:
+    """A name for each column, where the problem has one for each array."""
+    tables = _tables(problem)
+    if sum(table.shape[1] for table in tables) == len(problem.names):
+        return problem.names
+    pairs = zip(problem.names, tables, strict=True)
+    return [f"{name}_{at + 1}" for name, table in pairs for at in range(table.shape[1])]
+
+
+def _tables(problem: Problem) -> list[Array]:
+    return [x.reshape(len(x), x.shape[-1] if x.ndim > 1 else 1) for x in problem.data]
+
+
+def _points(problem: Problem) -> Array:
+    first = _tables(problem)[0][:, :3].astype(np.float64)
+    return np.pad(first, [(0, 0), (0, 3 - first.shape[1])])
+
+
+def _write_csv(file: BinaryIO, problem: Problem, labels: Array) -> None:
+    # A spreadsheet would run a name that starts like a formula, and a reader take "1" for data.
+    names = [f"column_{x}" if x.isdecimal() else x for x in column_names(problem)]
+    names = [f"'{x}" if x.startswith(("=", "+", "-", "@", "\t", "\r")) else x for x in names]
+    columns = [*[column for table in _tables(problem) for column in table.T], labels]
+    with io.TextIOWrapper(file, "utf-8", newline="") as text:
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow([*names, "instance" if "label" in names else "label"])
+        for start in range(0, len(labels), 1 << 16):
+            writer.writerows(
+                zip(*[x[start : start + (1 << 16)].tolist() for x in columns], strict=True)
+            )

@@ -1,0 +1,41 @@
+"""Whole figures, for the commands' ``--plot``. They open no window."""
+
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from gpuransac import plot
+from gpuransac.models import Linear
+from gpuransac.ransac import Detection, Fit
+
+
+def result_figure(result: Fit | Detection, data: Any, title: str, names: list[str]) -> Figure:
+    panels = 2 if isinstance(result, Fit) and result.history is not None else 1
+    figure = _figure(panels, title)
+    labels = [f"column {name}" if name.isdecimal() else name for name in names]
+    projection = "3d" if plot.is_spatial(data, result.model) else None
+    ax = figure.add_subplot(1, panels, 1, projection=projection)
+    if isinstance(result, Detection):
+        plot.detection(result, data, ax, labels)
+        return figure
+    if plot.are_matches(data) and not isinstance(result.model, Linear):
+        plot.matches(result, data, ax)
+    else:
+        plot.fit(result, data, ax, labels)
+    if panels == 2:
+        plot.history(result, figure.add_subplot(1, panels, 2))
+    return figure
+
+
+def forest_figure(trial: Any, title: str) -> Figure:
+    figure, pruned = _figure(2, title), trial.standings["pruned"]
+    left, right = figure.subplots(1, 2)
+    plot.distances(trial.distances(), left)
+    plot.accuracy(trial.curves(), (pruned.trees, pruned.accuracy), right)
+    return figure
+
+
+def _figure(panels: int, title: str) -> Figure:
+    figure = Figure(figsize=(7.5 * panels, 6), dpi=130, layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    return figure
