@@ -62,8 +62,9 @@ def _race(scratch: Path, scenes: list, cores: list[int]) -> None:
     tools = {"gpuransac": _COMMAND.format(scratch / "all", out).split()}
     if find_spec("cv2"):
         tools = {"OpenCV USAC_FAST": ["-c", _SCRIPT, scratch / "all", out]} | tools
+    tools["gpuransac, no kernels on disk"] = tools["gpuransac"]
     tools["gpuransac, a quarter of the files"] = _COMMAND.format(scratch / "some", out).split()
-    runs = [[_run(arguments, out, scenes, cores) for arguments in tools.values()] for _ in range(3)]
+    runs = [[_run(*tool, out, scenes, cores) for tool in tools.items()] for _ in range(5)]
     print(f"  {'':36}{'seconds':>8}{'peak MB':>9}{'mAA':>7}")
     for tool, (seconds, megabytes, accuracy) in zip(tools, np.median(runs, axis=0), strict=True):
         print(f"  {tool:36}{seconds:8.2f}{megabytes:9.0f}{accuracy:7.3f}")
@@ -77,11 +78,14 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def _run(arguments: list, out: Path, scenes: list, cores: list[int]) -> tuple[float, float, float]:
+def _run(
+    name: str, arguments: list, out: Path, scenes: list, cores: list[int]
+) -> tuple[float, float, float]:
     out.unlink(missing_ok=True)
     start = perf_counter()
     kilobytes = subprocess.check_output(
         [sys.executable, "-S", "-c", _PARENT, *arguments],
+        env=os.environ | ({"GPURANSAC_CACHE": ""} if "no kernels" in name else {}),
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
     )
     seconds = perf_counter() - start

@@ -41,8 +41,12 @@ def start_up() -> None:
     }
     for name, program in programs.items():
         timed = f"from time import perf_counter\n{program}\nprint(perf_counter() - start)"
-        times = [float(subprocess.check_output([sys.executable, "-c", timed])) for _ in range(5)]
-        print(f"  {name:28}{np.median(times):8.3f} s")
+        command, uncached = [sys.executable, "-c", timed], os.environ | {"GPURANSAC_CACHE": ""}
+        cold, warm = (
+            np.median([float(subprocess.check_output(command, env=env)) for _ in range(5)])
+            for env in (uncached, None)
+        )
+        print(f"  {name:28}{cold:8.3f} s, and {warm:.3f} s with its kernels on disk")
 
 
 def scaling(cores: list[int]) -> None:

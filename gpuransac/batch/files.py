@@ -13,8 +13,11 @@ def expand(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Each file once. A folder stands for the data files directly in it, by name."""
     files: dict[str, str] = {}
     for path in map(str, paths):
-        for file in _data_files(path) if Path(path).is_dir() else [path]:
-            files.setdefault(identity(file), file)
+        if Path(path).is_dir():
+            folder = identity(path).rstrip(os.sep) + os.sep
+            files = files | {folder + name: file for name, file in _data_files(path)} | files
+        else:
+            files.setdefault(identity(path), path)
     return list(files.values())
 
 
@@ -63,12 +66,12 @@ def common_folder(paths: Sequence[str]) -> str | None:
     return os.path.commonpath([identity(str(folder)) for folder in set(folders)])
 
 
-def _data_files(folder: str) -> list[str]:
+def _data_files(folder: str) -> list[tuple[str, str]]:
+    """Each one's name and path."""
+    endings = tuple(READERS)
     with os.scandir(folder) as entries:
         return sorted(
-            entry.path
+            (entry.name, entry.path)
             for entry in entries
-            if entry.name[0] != "."
-            and entry.name.lower().endswith(tuple(READERS))
-            and not entry.is_dir()
+            if entry.name[0] != "." and entry.name.lower().endswith(endings) and not entry.is_dir()
         )

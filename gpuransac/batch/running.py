@@ -1,14 +1,16 @@
 """Fitting chunks of files in this process."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from gpuransac.batch.reports import Report, failure, report
 from gpuransac.batch.tasks import Task
 from gpuransac.io.problems import Problem, read_problem
 from gpuransac.io.records import OUT_OF_MEMORY, UNREADABLE
 from gpuransac.ransac import Detection, Fit, detect, fit_many
+
+_CHUNKS_AHEAD = 4  # which load while the first one waits for its kernels; a lone file may be huge
 
 Loaded = list[tuple[str, Problem | Report]]
 """Each file with its problem, or with the report of why it has none."""
@@ -20,16 +22,16 @@ def run(task: Task, files: Sequence[str]) -> list[Report]:
 
 
 def run_chunks(task: Task, chunks: Iterable[Sequence[str]]) -> Iterator[list[Report]]:
-    """As `run` for each chunk, while the next one loads."""
+    """As `run` for each chunk, while the next ones load."""
     loader = ThreadPoolExecutor(1, thread_name_prefix="gpuransac-loader")
     try:
-        loading = None
+        loading: deque[Future[Loaded]] = deque()
         for chunk in chunks:
-            earlier, loading = loading, loader.submit(_load, task, chunk)
-            if earlier:
-                yield _finish(task, earlier.result())
-        if loading:
-            yield _finish(task, loading.result())
+            loading.append(loader.submit(_load, task, chunk))
+            if len(loading) > (_CHUNKS_AHEAD if len(chunk) > 1 else 1):
+                yield _finish(task, loading.popleft().result())
+        while loading:
+            yield _finish(task, loading.popleft().result())
     finally:
         loader.shutdown(wait=False, cancel_futures=True)
 

@@ -1,21 +1,19 @@
 """NumPy's files, and KITTI's bare floats. Nothing is unpickled."""
 
 import io
-import zlib
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from math import prod
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 
 from gpuransac.backends import Array
+from gpuransac.io import zips
 from gpuransac.io.columns import Column, ReadError
 
-_READ_WHOLE = 1 << 20  # one call to the system is quicker than the many of seeking through it
 _KITTI = ("x", "y", "z", "intensity")
 
 
@@ -28,17 +26,15 @@ class Archive(Mapping[str, Array]):
 
     def __init__(self, path: Path) -> None:
         try:
-            is_small = path.stat().st_size < _READ_WHOLE
-            self._zip = ZipFile(io.BytesIO(path.read_bytes()) if is_small else path)
-        except (BadZipFile, ValueError, NotImplementedError):
+            self._names = {name.removesuffix(".npy"): x for name, x in zips.members(path).items()}
+        except zips.FAULTS:
             raise ReadError("this is not an NPZ file, or it is cut short") from None
-        self._names = {name.removesuffix(".npy"): name for name in self._zip.namelist()}
 
     def __getitem__(self, key: str) -> Array:
         try:
-            return _array(self._zip.read(self._names[key]))
-        except (BadZipFile, EOFError, ValueError, RuntimeError, zlib.error) as error:
-            raise ReadError(f"array {key!r}: {error or 'it is cut short'}") from None
+            return _array(self._names[key]())
+        except zips.FAULTS as error:
+            raise ReadError(f"array {key!r}: {str(error) or 'it is cut short'}") from None
 
     def __contains__(self, key: object) -> bool:
         return key in self._names
@@ -49,9 +45,6 @@ class Archive(Mapping[str, Array]):
     def __len__(self) -> int:
         return len(self._names)
 
-    def close(self) -> None:
-        self._zip.close()
-
     def columns(self) -> list[Column]:
         """An array of several columns gives them the names ``key_1``, ``key_2`` and so on."""
         found = []
@@ -61,6 +54,10 @@ class Archive(Mapping[str, Array]):
             except ReadError as error:  # which matters only if the array is chosen
                 found.append(Column(key, None, str(error), array=key))
         return found
+
+
+def read_npz(path: Path) -> list[Column]:
+    return Archive(path).columns()
 
 
 def read_npy(path: Path) -> list[Column]:

@@ -1,22 +1,17 @@
 """Which reader a file's extension asks for."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from gpuransac.io.arff import read_arff
-from gpuransac.io.arrays import Archive, read_kitti, read_npy
+from gpuransac.io.arrays import read_kitti, read_npy, read_npz
 from gpuransac.io.columns import Column, ReadError
 from gpuransac.io.las import read_las
 from gpuransac.io.pcd import read_pcd
 from gpuransac.io.ply import read_ply
 from gpuransac.io.tables import read_table
-
-
-def _read_npz(path: Path) -> list[Column]:
-    with closing(Archive(path)) as archive:
-        return archive.columns()
 
 
 def _read_xyz(path: Path) -> list[Column]:
@@ -31,7 +26,7 @@ READERS = {
     ".xyz": _read_xyz,
     ".arff": read_arff,
     ".npy": read_npy,
-    ".npz": _read_npz,
+    ".npz": read_npz,
     ".ply": read_ply,
     ".pcd": read_pcd,
     ".las": read_las,

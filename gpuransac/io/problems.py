@@ -1,7 +1,6 @@
 """A file as the data that a model takes."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,7 +38,8 @@ class Problem(NamedTuple):
 def read_problem(path: Path, kind: type[Model], selection: Selection) -> Problem:
     cameras: dict[str, Array] = {}
     if path.suffix.lower() == ".npz":
-        with reading(), closing(Archive(path)) as archive:
+        with reading():
+            archive = Archive(path)
             cameras = {key: archive[key] for key in _CAMERAS if kind.per_problem and key in archive}
             if problem := _from_arrays(archive, kind, selection):
                 return problem._replace(cameras=cameras)

@@ -1,6 +1,7 @@
 """Results as JSON objects, one a line."""
 
 import json
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def record(file: str, model: str, fields: dict[str, Any], options: dict[str, Any
 def plain(value: Any) -> Any:
     """Lists, dictionaries and numbers that strict JSON allows: what is not finite is None."""
     if isinstance(value, np.ndarray | np.generic):
-        if np.isfinite(value).all():
+        if isfinite(sum(value.ravel().tolist())):
             return value.tolist()
         value = value.tolist()
     if hasattr(value, "_fields"):
@@ -48,7 +49,7 @@ def plain(value: Any) -> Any:
         return {key: plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
         return [plain(entry) for entry in value]
-    return None if isinstance(value, float) and not -np.inf < value < np.inf else value
+    return None if isinstance(value, float) and not isfinite(value) else value
 
 
 def _outcome(result: Fit | Detection, params: Any, inliers: int, rows: int) -> dict[str, Any]:

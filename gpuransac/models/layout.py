@@ -1,7 +1,7 @@
 """Between a model's named parameters and the flat numbers that kernels pass around."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 from typing import Any
 
@@ -46,6 +46,12 @@ class Layout:
 
 def as_dict(params: Any) -> dict[str, Any]:
     """Named parameters by name, with those that the type derives as properties."""
-    derived = [name for name, member in vars(type(params)).items() if isinstance(member, property)]
-    names = [*params._fields, *derived]
-    return {name: getattr(params, name) for name in names if hasattr(params, name)}
+    record: Any = type(params)
+    values = {name: getattr(params, name, None) for name in _names(record)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+@lru_cache(64)
+def _names(record: Any) -> list[str]:
+    derived = [name for name, member in vars(record).items() if isinstance(member, property)]
+    return [*record._fields, *derived]

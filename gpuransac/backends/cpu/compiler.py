@@ -4,7 +4,10 @@ import ctypes
 from collections.abc import Callable
 from itertools import count
 
+import llvmlite
 import llvmlite.binding as llvm
+
+from gpuransac.backends.cpu.cache import cached
 
 
 class Compiler:
@@ -22,6 +25,7 @@ class Compiler:
         self._machine = target.create_target_machine(
             cpu=self.processor, features=features, opt=2, reloc="pic", codemodel="small", jit=True
         )
+        self._identity = f"{llvmlite.__version__} {target.triple} {self.processor} {features}\n"
         self._linker = llvm.create_lljit_compiler()
         self._serial = count()
 
@@ -29,7 +33,7 @@ class Compiler:
         """The function ``kernel`` of a tuple. It runs without Python's interpreter lock."""
         library = (
             llvm.JITLibraryBuilder()
-            .add_object_img(self._machine_code(source))
+            .add_object_img(cached(self._identity + source, lambda: self._machine_code(source)))
             .add_current_process()
             .export_symbol("kernel")
             .link(self._linker, f"kernel{next(self._serial)}")
