@@ -13,6 +13,7 @@ from gpuransac.models.layout import Layout
 from gpuransac.ransac.rows import Rows, Setting
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Solved, Steps
 
+_MEDIAN_ROWS = 200
 _TRIMMING_STEPS = 30
 _TRIMMING_GAIN = 0.98
 
@@ -72,7 +73,9 @@ class ArraySteps(Steps):
         ):
             for lane, params in zip(chosen.tolist(), own, strict=True):
                 if self._model.trims and passes > 1:
-                    params = self._trimmed(params, points, sharpness)
+                    starts = [params] if lane != chosen[0] else [params, self._of_central(points)]
+                    ends = [self._trimmed(start, points, sharpness) for start in starts]
+                    params = max(ends, key=lambda end: end[0])[1]
                 self._refit(params, points, sharpness, passes, best=refined[problem, :, lane])
         return refined
 
@@ -118,8 +121,20 @@ class ArraySteps(Steps):
         self._solutions, self._size = models.shape[1:]
         return positions, models
 
-    def _trimmed(self, params: Array, points: Array, sharpness: Array) -> Array:
-        """The best scoring of a run of concentration steps (Rousseeuw and Van Driessen, 2006).
+    def _of_central(self, points: Array) -> Array:
+        """A fit to the rows nearest the medians. Trimming cannot shed rows of high leverage."""
+        xp, some = self._xp, points[:: max(len(points) // _MEDIAN_ROWS, 1)]
+        center = xp.median(some, axis=0)
+        spread = xp.median(abs(some - center), axis=0)
+        with np.errstate(all="ignore"):
+            offsets = (points - center) * xp.where(spread > 0, 1 / spread, 0)
+            nearest = (offsets * offsets).sum(axis=1).argsort()
+        return self._call(
+            "refit", (self._size,), points[nearest[: (len(points) + self.sample_size) // 2 + 1]]
+        )
+
+    def _trimmed(self, params: Array, points: Array, sharpness: Array) -> tuple[float, Array]:
+        """The best score and model in a run of concentration steps, as for least trimmed squares.
 
         Each refits to the nearer half of the rows, which so come to be inliers if most rows are.
         """
@@ -133,7 +148,7 @@ class ArraySteps(Steps):
             if not median < _TRIMMING_GAIN * before or median * median * sharpness < 0.1:
                 break
             params = self._call("refit", (self._size,), points[distances <= median])
-        return best
+        return float(best_score), best
 
     def _refit(
         self, params: Array, points: Array, sharpness: Array, passes: int, best: Array

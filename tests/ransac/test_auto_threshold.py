@@ -80,3 +80,33 @@ def test_a_model_must_say_how_its_noise_spreads():
     model = replace(planted.ARRAY_LINE, noise_dimensions=0)
     with pytest.raises(ValueError, match="noise_dimensions"):
         gr.fit(model, np.eye(2), "auto")
+
+
+@pytest.mark.parametrize("value", [0, -999, 18])
+def test_a_spike_of_equal_targets_is_not_the_model(backend, value):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 1000)
+    y = 2 * x + 5 + rng.normal(0, 0.5, 1000)
+    y[:250] = value
+    fit = gr.fit(gr.Linear(), (x, y), "auto", backend=backend)
+    assert fit.params.coef == pytest.approx([2], abs=0.05)
+
+
+def test_repeated_rows_are_no_evidence():
+    points = noisy_line(1, rows=30)
+    alone = gr.fit(gr.Line(), points, "auto").threshold
+    assert gr.fit(gr.Line(), points.repeat(10, axis=0), "auto").threshold == pytest.approx(alone)
+    with_no_data = np.vstack([noisy_line(1) + 9, np.zeros((400, 2))])
+    assert gr.fit(gr.Line(), with_no_data, "auto").inliers[:1000].mean() > 0.99
+
+
+def test_coarse_map_coordinates_do_not_widen_it():
+    rng = np.random.default_rng(0)
+    points = rng.uniform([5e5, 5e6, 101], [5e5 + 100, 5e6 + 100, 108], (1000, 3))
+    points[:800, 2] = rng.normal(100, 0.02, 800)
+    assert gr.fit(gr.Plane(), np.float32(points), "auto").threshold == pytest.approx(0.06, rel=0.1)
+
+
+def test_one_stray_row_makes_no_structure_of_noise():
+    points = np.vstack([np.random.default_rng(0).random((500, 2)), [[3, 3]]])
+    assert gr.fit(gr.Line(), points, "auto").reason == "no_structure"

@@ -111,7 +111,7 @@ def test_the_same_seed_gives_the_same_bits(monkeypatch):
     [
         ([], 0.1, "too_few_rows"),
         (np.full((90, 2), np.nan), 0.1, "too_few_rows"),
-        (np.ones((90, 2)), 0.1, "too_few_inliers"),
+        (np.ones((90, 2)), 0.1, "degenerate"),
         (np.random.default_rng(0).random((300, 2)), 0.001, "too_few_inliers"),
         (np.random.default_rng(0).random((300, 2)), "auto", "no_structure"),
     ],
@@ -137,3 +137,54 @@ def test_finding_nothing_is_a_result(model, data, threshold, reason):
 def test_a_malformed_call_names_the_argument(name, value):
     with pytest.raises((ValueError, TypeError), match=name):
         gr.detect(gr.Line(), np.eye(2), 1, **{"min_inliers": 2} | {name: value})
+
+
+@pytest.mark.parametrize("sigmas", [2, 3])
+def test_the_tail_of_the_noise_is_no_instance_but_a_small_wall_is(sigmas):
+    rng = np.random.default_rng(0)
+    floor = np.c_[rng.uniform(0, 10, (100_000, 2)), rng.normal(0, 0.01, 100_000)]
+    wall = np.c_[rng.normal(5, 0.003, 120), rng.uniform(0.1, 1, (120, 2))]
+    found = gr.detect(gr.Plane(), np.vstack([floor, wall]), 0.01 * sigmas, min_inliers=100)
+    assert len(found) == 2
+    assert abs(found[0].params.offset) < 1e-3
+    assert (found.labels[-120:] == 1).all()
+
+
+@pytest.mark.parametrize("threshold", [0.15, "auto"])
+def test_consecutive_spans_are_not_joined(threshold):
+    rng = np.random.default_rng(0)
+    along = rng.uniform(0, 60, (10, 200))
+    x, z = along + 60 * np.arange(10)[:, None], 600 * np.cosh((along - 30) / 600)
+    points = np.c_[x.ravel(), np.zeros(2000), z.ravel()] + rng.normal(0, 0.03, (2000, 3))
+    found = gr.detect(gr.Catenary(), points, threshold, min_inliers=50)
+    np.testing.assert_allclose([fit.params.a for fit in found], [600] * 10, rtol=0.05)
+
+
+@pytest.mark.parametrize("threshold", [0.01, "auto"])
+def test_parallel_pipes_are_not_joined(threshold):
+    rng = np.random.default_rng(0)
+    angles, x = rng.uniform(0, np.pi, 5000), np.repeat(np.arange(5) * 0.3, 1000)
+    points = np.c_[x + 0.1 * np.cos(angles), rng.uniform(0, 5, 5000), 0.1 * np.sin(angles)]
+    found = gr.detect(gr.Cylinder(), rng.normal(points, 0.003), threshold, min_inliers=400)
+    np.testing.assert_allclose([fit.params.radius for fit in found], [0.1] * 5, rtol=0.02)
+
+
+def test_auto_does_not_take_whole_objects_for_noise(backend):
+    rng = np.random.default_rng(0)
+    balls = [planted.sphere(share=1, seed=x).data + rng.uniform(0, 900, 3) for x in range(4)]
+    found = gr.detect(
+        gr.Sphere(), np.vstack(balls), "auto", min_inliers=100, max_iterations=999, backend=backend
+    )
+    np.testing.assert_allclose(
+        [fit.params.radius for fit in found], [planted.RADIUS] * 4, rtol=1e-3
+    )
+
+
+def test_max_instances_keeps_the_largest_patch_not_the_fullest_plane():
+    rng = np.random.default_rng(0)
+    places = [(2000, 0, 0), *[(600, 3 * at, 2) for at in range(6)]]
+    points = np.vstack(
+        [rng.uniform([x, 0, z], [x + 1, 1, z + 0.005], (n, 3)) for n, x, z in places]
+    )
+    found = gr.detect(gr.Plane(), points, 0.01, min_inliers=300, max_gap=0.3, max_instances=1)
+    assert found.counts.tolist() == [2000]

@@ -133,3 +133,11 @@ def test_noise_is_fitted_with_a_warning():
 def test_what_is_not_supported_is_refused_by_name(name, value):
     with pytest.raises(ValueError, match=name):
         gr.RANSACRegressor(**{name: value}).fit(*table()[:2])
+
+
+def test_rows_of_high_leverage_among_many_features():
+    X, y, _ = table(rows=1500, share=1, features=60)
+    X[:150] += 9
+    assert (
+        not gr.RANSACRegressor(random_state=0, max_trials=np.inf).fit(X, y).inlier_mask_[:150].any()
+    )

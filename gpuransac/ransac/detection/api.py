@@ -1,7 +1,6 @@
 """`detect`."""
 
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,9 @@ from gpuransac.models.options import for_problem
 from gpuransac.ransac.detection.claiming import Claimer
 from gpuransac.ransac.detection.labelling import Instance, Labeller
 from gpuransac.ransac.detection.results import Detection, InstanceFit
+from gpuransac.ransac.detection.thresholds import scene_threshold
 from gpuransac.ransac.jobs import Job
 from gpuransac.ransac.measuring import like_input
-from gpuransac.ransac.noise import estimate_thresholds
 from gpuransac.ransac.options import rows_for
 from gpuransac.ransac.outcome import NO_STRUCTURE_MESSAGE
 from gpuransac.ransac.packing import pools, usable_rows
@@ -55,7 +54,7 @@ def detect(
         data: As for `fit`.
         threshold: The largest distance of a row from its instance, in the data's units.
         min_inliers: The fewest rows of an instance: a count, or a float share of the finite rows.
-        max_instances: Stop at so many. Larger ones are found first.
+        max_instances: Keep so many of the largest, and search no further than that takes.
         max_gap: Tell apart patches of one model that are farther apart than this. For a tuple, the
             gap is measured in its first array.
 
@@ -91,17 +90,22 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
         message = f"An instance takes {least:,} rows, but the data has {rows:,} that are finite."
         return _nothing(job, "too_few_rows", f"{message} Give more rows or lower min_inliers.")
     if job.is_auto:
-        thresholds, [is_chance] = estimate_thresholds(steps, finite, job.options)
-        if is_chance:
+        if (threshold := scene_threshold(steps, finite, least, job.options)) is None:
             return _nothing(job, "no_structure", NO_STRUCTURE_MESSAGE)
-        job.thresholds[:] = batch.thresholds[:] = finite.thresholds[:] = thresholds
+        job.thresholds[:] = batch.thresholds[:] = finite.thresholds[:] = threshold
 
     options = job.options._replace(min_inliers=least)
     [(_, pool, whole)] = pools(steps, finite, rows, options.seed)
     claimer = Claimer(steps, pool, whole, options, gap, is_ranked=quality is not None)
-    claims = list(islice(claimer.claims(bar.after_batch), most))
-    instances, labels = Labeller(steps, batch, whole, least, gap).run(claims)
+    labeller = Labeller(steps, batch, whole, least, gap)
+    for claims in claimer.sweeps(bar.after_batch):
+        if labeller.add(claims) >= (most or np.inf):
+            break
+    instances, labels = labeller.finish(most)
     searched = claimer.converged, claimer.confidence, job.thresholds.item(), claimer.iterations
+    if not instances and not claimer.has_models:
+        message = "No sample gave a model that its checks accept. Check the data and its columns."
+        return _nothing(job, "rejected" if claimer.has_samples else "degenerate", message, searched)
     if not instances:
         message = (
             f"No instance has {least:,} rows within {job.thresholds[0]:g}. Raise threshold"

@@ -51,26 +51,29 @@ class Claimer:
         self._least = int(options.min_inliers)
         self.iterations, self.confidence, self.converged = 0, 1.0, True
         """Of the samples that were drawn from all free rows alike."""
+        self.has_samples = self.has_models = False
 
-    def claims(self, after_claim: Callable[[int], None]) -> Iterator[Claim]:
+    def sweeps(self, after_claim: Callable[[int], None]) -> Iterator[list[Claim]]:
+        """Each one's claims. The first seek large instances, and later ones smaller."""
         parts, is_thorough = _FIRST_PARTS, False
         while len(free := self._is_free.nonzero()[0]) >= max(self._least, self._steps.sample_size):
-            sought, is_fruitful = max(self._least, len(free) // parts), False
+            sought, claims = max(self._least, len(free) // parts), []
             proposals = self._propose(free, sought, is_thorough)
             while (model := proposals.best(sought)) is not None:
                 proposals.discard(model)
                 model, inliers = self._grown(model.astype(np.float64))
                 for claim, members in self._pieces(model, inliers, sought):
-                    self._is_free[members], is_fruitful = False, True
+                    self._is_free[members] = False
                     after_claim(len(members))
-                    yield claim
+                    claims.append(claim)
                     inliers = self._backend.xp.concatenate([inliers, members])
                 proposals.remove(
                     inliers
                 )  # even if they are too few, or its like would be tried too
-            if is_thorough and not is_fruitful:
+            yield claims
+            if is_thorough and not claims:
                 return
-            is_thorough = sought == self._least and not is_fruitful
+            is_thorough = sought == self._least and not claims
             parts *= _FINER
         self.confidence, self.converged = 1.0, True
 
@@ -97,6 +100,8 @@ class Claimer:
         options = options._replace(max_iterations=cap)
         search = Search(steps, options, size, pool, pool, self._is_ranked)
         champions, tally = search.explore(), search.tally
+        self.has_samples |= bool(tally.samples[0])
+        self.has_models |= bool(tally.models[0])
         self.iterations += int(tally.iterations[0])
         self.converged = bool(tally.converged[0] or tally.iterations[0] >= needed)
         of_smallest = 1 - (1 - options.confidence) ** (tally.iterations[0] / max(needed, 1))

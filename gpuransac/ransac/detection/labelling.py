@@ -11,8 +11,9 @@ from gpuransac.ransac.rows import Batch, Rows
 from gpuransac.ransac.steps import PARAMS, Steps
 
 _MOST_ROUNDS = 8
-_SETTLED = 2e-3  # the share of labelled rows that may still change
+_SETTLED = 5e-3  # the share of labelled rows that may still change
 _POLISH_PASSES = 10
+_SHADOW = 0.2
 _OWN_SHARE = 0.5  # of `min_inliers`: an instance with fewer rows that no other fits is redundant
 
 
@@ -35,10 +36,20 @@ class Labeller:
         self._rows = whole._replace(table=batch.table, lanes=batch.lanes, counts=batch.counts)
         self._constants = steps.backend.xp.asarray(batch.constants)
         self._one_lane = steps.backend.full_lanes(1, 1)
+        self._instances: list[Instance] = []
 
-    def run(self, claims: list[Claim]) -> tuple[list[Instance], Array]:
-        """The instances, largest first, and each row's label."""
-        instances, labels = self._sorted_out([self._measured(claim) for claim in claims])
+    def add(self, claims: list[Claim]) -> int:
+        """Gives how many instances there now are."""
+        if claims:
+            self._instances = self._sorted_out([*self._instances, *map(self._measured, claims)])[0]
+        return len(self._instances)
+
+    def finish(self, most: int | None) -> tuple[list[Instance], Array]:
+        """At most so many instances, largest first, and each row's label."""
+        instances, labels = self._sorted_out(self._instances)
+        if most is not None and len(instances) > most:
+            order = np.argsort([-x for x in self._counts(instances, labels)], kind="stable")
+            instances, labels = self._sorted_out([instances[at] for at in sorted(order[:most])])
         for _ in range(_MOST_ROUNDS):
             refitted = [
                 self._refitted(x.claim, x.reached[labels[x.reached] == number])
@@ -78,11 +89,26 @@ class Labeller:
                 won = reached[is_nearer]
                 labels[won], nearest[won] = number, distances[is_nearer]
                 takers[reached] += 1
-            own = [int((takers[x.reached] == 1).sum()) / _OWN_SHARE for x in instances]
-            strengths = np.minimum(own, self._counts(instances, labels))
+            own = [int((takers[x.reached] == 1).sum()) for x in instances]
+            strengths = np.minimum(np.divide(own, _OWN_SHARE), self._counts(instances, labels))
+            strengths[self._shadows(instances, own)] = 0
             if not instances or strengths.min() >= self._least:
                 return instances, labels
             del instances[len(instances) - 1 - strengths[::-1].argmin()]
+
+    def _shadows(self, instances: list[Instance], own: list[int]) -> list[int]:
+        """Those that add only the tail of the noise to much of an earlier instance."""
+        xp, shadows = self._backend.xp, []
+        first = xp.full(self._rows.lanes.width, -1, np.int32)
+        for number, (instance, alone) in enumerate(zip(instances, own, strict=True)):
+            earlier = first[instance.reached]
+            if number and alone < _SHADOW * len(earlier):
+                shared = self._backend.to_host(xp.bincount(earlier + 1, minlength=number + 1))[1:]
+                sizes = np.array([len(x.reached) for x in instances[:number]])
+                if ((shared > _SHADOW * sizes) & (alone < _SHADOW * shared)).any():
+                    shadows.append(number)
+            first[instance.reached[earlier < 0]] = number
+        return shadows
 
     def _counts(self, instances: list[Instance], labels: Array) -> list[int]:
         return [int((labels[x.reached] == number).sum()) for number, x in enumerate(instances)]

@@ -12,6 +12,7 @@ _STILL_GROWN = 0.8  # of its score; a model that loses more may now be best some
 _GROWING_PASSES = 12
 _ROWS_GROWN_AT_ONCE = 200_000
 _STANDARD_ERRORS = 3
+_EVEN = 2 / 3  # the mean score of rows that fill the threshold evenly
 
 
 class Proposals:
@@ -37,6 +38,7 @@ class Proposals:
             hopes[hopes < _LEAST_SCORE * least * self._share] = 0
             if not hopes.any() or not len(self._pooled):
                 return None
+            hopes[~is_rough] *= _tightness(self._scores[~is_rough], self._inliers[~is_rough])
             if not is_rough[leader := hopes.argmax()]:
                 return self._models[:, :, leader : leader + 1].copy()
             waiting = np.flatnonzero(is_rough & (hopes > 0))
@@ -48,6 +50,8 @@ class Proposals:
         is_gone = self._backend.xp.isin(self._pooled, indices)
         left = self._scores - self._score(self._pooled[is_gone])
         self._inliers[left < _STILL_GROWN * self._scores] = np.inf
+        is_grown = np.isfinite(self._inliers) & (self._scores > 0)
+        self._inliers[is_grown] *= left[is_grown] / self._scores[is_grown]
         self._scores, self._pooled = left, self._pooled[~is_gone]
 
     def discard(self, model: Array) -> None:
@@ -69,3 +73,11 @@ class Proposals:
         self._models[:, :, positions] = refined[:, PARAMS]
         on_host = backend.to_host(refined)[0]
         self._scores[chosen], self._inliers[chosen] = on_host[SCORE], on_host[INLIERS]
+
+
+def _tightness(scores: Array, inliers: Array) -> Array:
+    """From 1 for inliers without noise, to nearly 0 for those that a model merely cuts through.
+
+    A straight line through many spans of wire holds more rows than any of them, but must wait.
+    """
+    return np.maximum((scores / np.maximum(inliers, 1) - _EVEN) / (1 - _EVEN), 0.05) ** 4

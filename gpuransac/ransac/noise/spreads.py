@@ -6,10 +6,11 @@ import numpy as np
 
 from gpuransac.backends import Array, module_of, on_host
 
-_FENCE = 10  # in typical deviations from the median; rows beyond it are strays
+_FENCE = 10  # in typical deviations from the median
 _THINNEST = 1 / 8  # of the longest side. A box that is thinner is itself a structure.
 _FINEST = 1e-10  # of the typical deviation
-_ROUNDINGS = 16
+_ROUNDING = 16 * np.finfo(float).eps
+_STRAYS = 0.01  # of the rows at each end, which would make a structure of all the others
 
 
 class Spread(NamedTuple):
@@ -18,21 +19,24 @@ class Spread(NamedTuple):
     typical: Array
     """A usual deviation from the median, in the columns that are measured."""
     sides: Array
-    """(problems, measured columns), rising: of the box that holds all rows but strays."""
+    """(problems, measured columns), rising: of the box that holds all rows within a fence."""
     grain: Array
     """The noise of rounding to the data's smallest step, as in a table of whole numbers."""
     finest: Array
     """The least threshold that arithmetic on such numbers can be held to."""
     corners: Array
-    """(2, problems, columns): of the box that holds all rows."""
+    """(2, problems, columns): of the box that holds nearly all rows, however far."""
 
     @classmethod
     @np.errstate(invalid="ignore", over="ignore")
-    def of(cls, rows: Array, counts: Array, measured: Array, epsilon: float) -> "Spread":
+    def of(cls, rows: Array, counts: Array, measured: Array) -> "Spread":
         """From (problems, rows, columns), with infinity beyond the counts."""
         xp = module_of(rows)
         rising, counts = xp.sort(rows, axis=1), xp.asarray(counts)[:, None, None]
-        low, median, high = (_at(rising, share * (counts - 1)) for share in (0, 0.5, 1))
+        strays = xp.floor(_STRAYS * counts)
+        low, median, high = (
+            _at(rising, at) for at in (strays, (counts - 1) / 2, counts - 1 - strays)
+        )
         values = rising[:, :, xp.asarray(measured)]
         center = median[:, :, xp.asarray(measured)]
         deviations = abs(values - center)
@@ -51,7 +55,7 @@ class Spread(NamedTuple):
         corners = on_host(xp.stack([low[:, 0], high[:, 0]]))
         lacking = np.maximum(thinnest - np.diff(corners[:, :, measured], axis=0)[0], 0)
         corners[:, :, measured] += np.multiply.outer([-0.5, 0.5], lacking)
-        finest = _FINEST * typical + _ROUNDINGS * epsilon * size
+        finest = _FINEST * typical + _ROUNDING * size
         return cls(
             typical,
             np.sort(np.maximum(sides, thinnest)),

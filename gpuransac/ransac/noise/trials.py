@@ -6,6 +6,7 @@ from gpuransac.backends import Array
 from gpuransac.ransac.engine import fit_batch
 from gpuransac.ransac.noise.chance import against_chance
 from gpuransac.ransac.noise.mixtures import best_splits, sigmas
+from gpuransac.ransac.noise.repeats import without_repeats
 from gpuransac.ransac.noise.spreads import Spread
 from gpuransac.ransac.options import Options
 from gpuransac.ransac.packing import usable_rows
@@ -41,22 +42,33 @@ def estimate_thresholds(steps: Steps, batch: Batch, options: Options) -> tuple[A
     return thresholds, is_chance
 
 
+def _trial_rows(steps: Steps, batch: Batch) -> Batch:
+    backend, xp = steps.backend, steps.backend.xp
+    counts = np.minimum(
+        batch.counts, max(_TRIAL_ROWS, _TRIAL_ROWS_A_SAMPLE_ROW * steps.sample_size)
+    )
+    lanes, phase = backend.lanes(counts), xp.full(1, 0.5)
+    table = backend.map(spread_row, lanes, batch.table, batch.lanes.counts, lanes.counts, phase)
+    is_row = xp.arange(lanes.width) < lanes.counts[:, None]
+    rows = xp.ascontiguousarray(xp.where(is_row[:, None], table, np.nan).transpose(0, 2, 1))
+    rows = without_repeats(rows, counts, steps.measured, fewest=2 * steps.sample_size + 2)
+    return usable_rows(
+        backend, Batch(rows.astype(batch.raw.dtype), lanes, counts, batch.constants), None
+    )
+
+
 class _Trials:
     def __init__(self, steps: Steps, batch: Batch, options: Options) -> None:
-        backend, xp = steps.backend, steps.backend.xp
-        most_rows = max(_TRIAL_ROWS, _TRIAL_ROWS_A_SAMPLE_ROW * steps.sample_size)
-        counts = np.minimum(batch.counts, most_rows)
-        lanes, phase = backend.lanes(counts), xp.full(1, 0.5)
-        table = backend.map(spread_row, lanes, batch.table, batch.lanes.counts, lanes.counts, phase)
-        raw = xp.ascontiguousarray(table.transpose(0, 2, 1), batch.raw.dtype)
-        self._steps, self._batch = steps, Batch(raw, lanes, counts, batch.constants)
+        xp = steps.backend.xp
+        self._steps, self._batch = steps, _trial_rows(steps, batch)
+        raw, lanes, counts, _ = self._batch
         self._rungs = _RUNGS_IF_TRIMMED if steps.usual_iterations else RUNGS
         self._options = options._replace(
             sample_size=steps.sample_size, min_inliers=1, min_iterations=0, history=False
         )
         self._is_row = xp.arange(lanes.width) < lanes.counts[:, None]
-        rows = xp.where(self._is_row[..., None], raw.astype(np.float64), np.inf)
-        self._spread = Spread.of(rows, counts, steps.measured, float(np.finfo(raw.dtype).eps))
+        rows = xp.where(self._is_row[..., None], raw, np.inf)
+        self._spread = Spread.of(rows, counts, steps.measured)
 
         self._thresholds = self._spread.typical * RUNGS[-2]
         self._likelihood = np.full(len(counts), -np.inf)

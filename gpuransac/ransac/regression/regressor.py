@@ -31,7 +31,6 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
 
     Args:
         estimator: None, or a ``LinearRegression`` whose settings are used.
-        min_samples: The rows in a sample, as a count or a share. It is at least the minimal one.
         residual_threshold: An inlier's largest loss. "auto" and None estimate it from the noise.
         max_trials: The most samples to try: `max_iterations` of `gpuransac.fit`.
         stop_probability: Its `confidence`.
@@ -39,8 +38,9 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         random_state: An integer gives the same result each time.
         backend: As for `gpuransac.fit`.
 
-    `max_skips`, `stop_n_inliers` and `stop_score` only end scikit-learn's search early, and are not
-    needed here. `is_data_valid` and `is_model_valid` must be None.
+    `min_samples`, `max_skips`, `stop_n_inliers` and `stop_score` have no effect: minimal samples
+    are likeliest to be clean, the best are refitted, and the search ends by itself. `is_data_valid`
+    and `is_model_valid` must be None.
 
     Attributes:
         estimator_: A ``LinearRegression``, fitted to the inliers.
@@ -144,7 +144,7 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         """The inliers, the threshold of the loss, and the samples that were tried."""
         model = Linear(estimator.fit_intercept)
         minimal = X.shape[1] + model.fit_intercept
-        keywords, given = self._keywords(len(X), minimal), self._given_threshold(y, loss)
+        keywords, given = self._keywords(len(X)), self._given_threshold(y, loss)
         if len(X) <= minimal:  # some model passes through them all, so none can be an outlier
             return np.ones(len(X), bool), given or np.nan, 0
         found = fit(model, (X, y), loss.to_distance(given) if given else "auto", **keywords)
@@ -168,20 +168,15 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
             raise ValueError(f'residual_threshold must be "auto" or at least 0, not {threshold}')
         return min(threshold, 1e150) or loss.of_distance(_ROUNDING * (np.median(abs(y)) or 1))
 
-    def _keywords(self, rows: int, minimal: int) -> dict[str, Any]:
-        size = (
-            minimal if self.min_samples is None else checked_number("min_samples", self.min_samples)
-        )
-        if self.min_samples is not None and not 0 < size <= rows:
-            raise ValueError(
-                f"min_samples must be above 0 and at most n_samples = {rows}, not {size:g}"
-            )
+    def _keywords(self, rows: int) -> dict[str, Any]:
+        size = self.min_samples
+        if size is not None and not 0 <= checked_number("min_samples", size) <= rows:
+            raise ValueError(f"min_samples must be from 0 to n_samples = {rows}, not {size}")
         if not 0 <= checked_number("stop_probability", self.stop_probability) <= 1:
             raise ValueError(f"stop_probability must be from 0 to 1, not {self.stop_probability}")
         trials, seed = self.max_trials, self.random_state
-        trials = trials if trials is None else checked_count("max_trials", trials, least=1)
+        trials = None if trials in (None, np.inf) else checked_count("max_trials", trials, least=1)
         return {
-            "sample_size": max(int(np.ceil(size * rows if size < 1 else size)), minimal),
             "max_iterations": trials,
             "min_iterations": min(trials or _LEAST_TRIALS, _LEAST_TRIALS),
             "confidence": self.stop_probability or _ROUNDING,
