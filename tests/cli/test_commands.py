@@ -3,29 +3,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import gpuransac as gr
-from gpuransac.cli import main
 from tests import planted, views
+from tests.cli.running import records, run
 
 
 @pytest.fixture(autouse=True)
-def _files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _files(_scratch_folder):
     np.savetxt("line.txt", planted.line().data)
     np.savetxt("plane.csv", planted.plane().data, delimiter=",", header="x,y,z", comments="")
     np.savetxt("homography.txt", np.hstack(planted.homography().data))
     Path("same.txt").write_text("1 1\n" * 5)
     Path("vertical.txt").write_text("1 1\n1 2\n1 3\n")
-
-
-def run(command):
-    return CliRunner().invoke(main, command.split(), catch_exceptions=False)
-
-
-def records(text):
-    return [json.loads(line, parse_constant=pytest.fail) for line in text.splitlines()]
 
 
 @pytest.mark.parametrize("file", ["line.txt", "plane.csv", "homography.txt"])

@@ -64,3 +64,10 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pypcd4", None)
     with pytest.raises(ReadError, match=r"pip install 'gpuransac\[clouds\]'"):
         read(path)
+
+
+@every_encoding
+def test_a_header_may_leave_out_the_counts(tmp_path, encoding):
+    path = saved(tmp_path, encoding)
+    path.write_bytes(path.read_bytes().replace(b"COUNT 1 1 1 1\n", b""))
+    np.testing.assert_array_equal(read(path).values, POINTS[:, :3])

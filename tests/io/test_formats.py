@@ -1,0 +1,151 @@
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+
+from gpuransac.io import ReadError, read
+
+laspy = pytest.importorskip("laspy")
+
+POINTS = np.round(np.random.default_rng(0).uniform(0, 9, (50, 3)) + np.array([5e5, 5e6, 0]), 3)
+CLASSES = np.arange(50) % 3
+
+
+def ply(path, encoding):
+    header = (
+        f"ply\nformat {encoding} 1.0\ncomment made up\nelement vertex 50\nproperty uchar red\n"
+        + "".join(f"property {'float' if encoding == 'ascii' else 'double'} {x}\n" for x in "xyz")
+        + "element face 1\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    order = ">" if "big" in encoding else "<"
+    body = np.rec.fromarrays([CLASSES, *POINTS.T], formats="u1" + f",{order}f8" * 3).tobytes()
+    if encoding == "ascii":
+        body = "".join(f"7 {x} {y} {z}\r\n" for x, y, z in POINTS).encode() + b"3 0 1 2\n"
+    path.write_bytes(header.encode() + body + bytes(13) * (encoding != "ascii"))
+
+
+def las(path):
+    header = laspy.LasHeader(point_format=6, version="1.4")
+    header.offsets, header.scales = [5e5, 5e6, 0], [0.001] * 3
+    header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr('LOCAL_CS["made up"]'))
+    scan = laspy.LasData(header)
+    scan.xyz, scan.classification, scan.intensity = POINTS, CLASSES, np.arange(50)
+    scan.write(path)
+
+
+def into(save):
+    def write(path):
+        with path.open("wb") as file:
+            save(file)
+
+    return write
+
+
+WRITERS = {
+    "a.NPY": into(lambda file: np.save(file, POINTS)),
+    "fortran.npy": into(lambda file: np.save(file, np.asfortranarray(POINTS, ">f8"))),
+    "records.npy": into(
+        lambda file: np.save(file, np.rec.fromarrays([CLASSES, *POINTS.T], names="i,x,y,z"))
+    ),
+    "points.npz": into(
+        lambda file: np.savez(file, labels=CLASSES, points=POINTS, note=np.array({}))
+    ),
+    "axes.npz": into(
+        lambda file: np.savez_compressed(file, **dict(zip("zyx", POINTS.T[::-1], strict=True)))
+    ),
+    "large.npz": into(lambda file: np.savez(file, points=POINTS, other=np.zeros(200_000))),
+    "text.ply": lambda path: ply(path, "ascii"),
+    "little.PLY": lambda path: ply(path, "binary_little_endian"),
+    "big.ply": lambda path: ply(path, "binary_big_endian"),
+    "a.las": las,
+    "a.LAZ": las,
+}
+
+
+def saved(folder, name):
+    WRITERS[name](folder / name)
+    return folder / name
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_map_coordinates_keep_their_digits(tmp_path, name):
+    np.testing.assert_allclose(read(saved(tmp_path, name)).values, POINTS, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("share", [0, 0.01, 0.4, 0.9])
+def test_a_file_that_is_cut_short_is_refused(tmp_path, name, share):
+    path = saved(tmp_path, name)
+    content = path.read_bytes()
+    path.write_bytes(content[: int(share * len(content))])
+    with pytest.raises(ReadError):
+        read(path)
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if not name.endswith("npz")])
+def test_a_header_that_promises_too_much_is_refused(tmp_path, name):
+    path = saved(tmp_path, name)
+    content = path.read_bytes().replace(b"vertex 50", b"vertex 99999999999")
+    content = content.replace(b"(50,", b"(99999999999,").replace(b" " * 9 + b"\n", b"\n", 1)
+    if content.startswith(b"LASF"):
+        content = content[:247] + (10**11).to_bytes(8, "little") + content[255:]
+    path.write_bytes(content)
+    with pytest.raises(ReadError, match=r"promises|cut short|cannot be read"):
+        read(path)
+
+
+def test_a_flipped_bit_in_an_archive_is_noticed(tmp_path):
+    path = saved(tmp_path, "points.npz")
+    path.write_bytes(path.read_bytes().replace(POINTS[9].tobytes(), bytes(24)))
+    with pytest.raises(ReadError, match="checksum"):
+        read(path)
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("a file was unpickled",)
+
+
+def test_nothing_is_unpickled(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([Trap()]))
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.write(tmp_path / "a.npy", "points.npy")
+    for name in ("a.npy", "a.npz"):
+        with pytest.raises(ReadError, match="pickled"):
+            read(tmp_path / name)
+
+
+def test_arrays_and_their_columns_can_be_chosen(tmp_path):
+    found = read(saved(tmp_path, "points.npz"), ["points_3", "points"], quality="labels")
+    np.testing.assert_array_equal(found.values, POINTS[:, [2, 0, 1, 2]])
+    np.testing.assert_array_equal(found.quality, CLASSES)
+    with pytest.raises(ReadError, match="differ in length"):
+        read(saved(tmp_path, "large.npz"), ["points", "other"])
+
+
+def test_points_can_be_chosen_by_class(tmp_path):
+    path = saved(tmp_path, "a.LAZ")
+    found = read(path, ["intensity"], classes=[0, 2])
+    assert found.values[:, 0].tolist() == np.flatnonzero(CLASSES != 1).tolist()
+    with pytest.raises(ReadError, match="its classes are 0, 1, 2"):
+        read(path, classes=[14])
+
+
+def test_a_kitti_scan_has_four_floats_a_point(tmp_path):
+    points, path = np.random.default_rng(0).normal(size=(40, 4)).astype("<f4"), tmp_path / "0.bin"
+    points[:, 3] = 0.5
+    points.tofile(path)
+    np.testing.assert_array_equal(read(path).values, points[:, :3])
+    for wrong in (np.c_[points, points[:, 3]], points.ravel()[:-1]):
+        wrong.tofile(path)
+        with pytest.raises(ReadError, match="KITTI"):
+            read(path)
+
+
+@pytest.mark.parametrize("module", ["laspy", "lazrs"])
+def test_a_missing_extra_is_named(tmp_path, monkeypatch, module):
+    path = saved(tmp_path, "a.LAZ")
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ReadError, match=r"pip install 'gpuransac\[clouds\]'"):
+        read(path)
