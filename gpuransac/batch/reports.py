@@ -62,10 +62,11 @@ def _sags(result: Fit | Detection, points: Array) -> dict[str, Any]:
 
 def _summary(file: str, result: Fit | Detection, fields: dict[str, Any]) -> str:
     lines = [f"{_printable(file)} (columns {', '.join(fields['columns'])})", repr(result)]
-    for name in ("sag", "span") if "sag" in fields else ():
-        lines.append(
-            f"  {name:<10} " + "  ".join(f"{x:.4g}" for x in np.array(fields[name], float, ndmin=1))
-        )
+    if "sag" in fields:
+        sags, spans = (np.array(fields[name], float, ndmin=1) for name in ("sag", "span"))
+        for number, (sag, span) in enumerate(zip(sags, spans, strict=True)):
+            wire = "it" if isinstance(result, Fit) else number
+            lines.append(f"  {wire} sags {sag:.4g} over a span of {span:.4g}")
     return "\n".join(lines)
 
 

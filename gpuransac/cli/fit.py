@@ -12,9 +12,12 @@ from gpuransac.cli.jobs import Job, Outputs
 from gpuransac.io.problems import Selection
 
 _MODEL_OPTIONS = ("axis", "angle", "tolerance", "radius", "fit_intercept", "K1", "K2")
+_EPILOG = f"MODEL is one of {', '.join(MODELS)}."
 _shared = options.all_of(
     [
-        click.argument("model", type=click.Choice(list(MODELS), case_sensitive=False)),
+        click.argument(
+            "model", type=click.Choice(list(MODELS), case_sensitive=False), metavar="MODEL"
+        ),
         click.argument("paths", nargs=-1, required=True, metavar="FILE_OR_FOLDER..."),
         *options.SEARCH,
         *options.MODEL,
@@ -28,7 +31,7 @@ _shared = options.all_of(
 )
 
 
-@click.command()
+@click.command(epilog=_EPILOG)
 @_shared
 @options.min_inliers("Less is a failure.")
 @click.option("--history", is_flag=True, help="Record, and plot, each improvement of the model.")
@@ -40,10 +43,10 @@ def fit(**arguments: Any) -> None:
     _run(detects=False, **arguments)
 
 
-@click.command()
+@click.command(epilog=_EPILOG)
 @_shared
 @options.min_inliers("The fewest rows of an instance.", required=True)
-@click.option("--max-instances", type=int, help="Stop at so many; larger ones come first.")
+@click.option("--max-instances", type=int, help="Keep so many of the largest.")
 @click.option("--max-gap", type=float, help="Tell apart patches that are farther apart than this.")
 def detect(**arguments: Any) -> None:
     """Find every instance of a model in each file.

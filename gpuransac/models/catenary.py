@@ -13,6 +13,8 @@ from gpuransac.models.constraints import Shape
 
 _MOST_LEAN = 60.0  # degrees; beyond it, any flat ground would hold wires
 _LEAST_A = 4  # thresholds; a tighter bend is no curve at that resolution
+_MOST_STRAYS = 0.05  # of a wire's points, at each end
+_WIDE_GAP = 20  # in usual ones
 _FARTHEST_PIVOT = 1.5  # from the vertex, in units of `a`
 
 
@@ -49,7 +51,8 @@ class CatenaryParams(NamedTuple):
         """Where a span starts and stops, as distances from the vertex.
 
         A span is (N, 3) points, such as the wire's own or its two towers, and reaches as far as
-        they do. It may also be those two distances, or the length of a level span.
+        they do, but for a few strays beyond a gap. It may also be those two distances, or the
+        length of a level span.
         """
         span = checked_numbers("span", span)
         if span.ndim == 2 and span.shape[1] == 3:
@@ -59,7 +62,8 @@ class CatenaryParams(NamedTuple):
         along = span[np.isfinite(span)] if span.ndim else span * [-0.5, 0.5]
         if not len(along):
             raise ValueError("span must hold a point that is finite")
-        return float(along.min()), float(along.max())
+        along = np.sort(along)
+        return _end(along), -_end(-along[::-1])
 
 
 class Catenary(Shape):
@@ -113,6 +117,13 @@ class Catenary(Shape):
         vertex = frame.center + frame.scale * wire.vertex
         direction = np.append(sign * unit(wire.direction[:2]), 0.0)
         return CatenaryParams(vertex, direction, frame.scale * wire.a, sign * wire.lean)
+
+
+def _end(rising: Array) -> float:
+    """The first of these places that is no stray: the curve goes on, and crosses other things."""
+    gaps = np.diff(rising[: int(_MOST_STRAYS * len(rising)) + 1])
+    usual = 2 * np.ptp(np.quantile(rising, [0.25, 0.75])) / len(rising)
+    return float(rising[np.flatnonzero(gaps > _WIDE_GAP * usual).max(initial=-1) + 1])
 
 
 def _axes(wire: CatenaryParams) -> Vector:

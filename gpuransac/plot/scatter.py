@@ -103,7 +103,7 @@ class Scatter:
             ax.set_box_aspect(sides, zoom=0.9)
             ax.view_init(elev=22, azim=_broadside(self._points[self._shown]))
             for axis, side in zip("xyz", sides, strict=True):
-                ax.locator_params(axis=axis, nbins=round(7 * side))
+                ax.locator_params(axis=axis, nbins=max(round(5 * side), 2))
         elif isinstance(self._model, Circle):
             ax.set_aspect("equal")
         ax.set_title(title)

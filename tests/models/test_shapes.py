@@ -170,6 +170,7 @@ def test_sag_is_the_largest_drop_below_the_chord():
     points = WIRE._replace(lean=0.0).points((-5, 35), 100_001)
     drops = np.linspace(points[0, 2], points[-1, 2], len(points)) - points[:, 2]
     assert WIRE.sag(points) == WIRE.sag(points[[-1, 0]]) == pytest.approx(drops.max())
+    assert WIRE.ends(np.vstack([points, WIRE.at([-9, 40, 41])])) == pytest.approx((-5, 35))
     with pytest.raises(ValueError, match="span"):
         WIRE.sag(np.ones((5, 2)))
 
