@@ -61,6 +61,10 @@ def read_regression(
     found = read_columns(path)
     scored = [] if quality is None else choose(found, [quality])
     positions = choose(found, columns) if columns else numeric(found, scored)
+    if not targets and not columns and found[-1].name and found[-1].values is None:
+        raise ReadError(
+            f"the last column is no target, as {found[-1].fault}; name one with --target"
+        )
     last = choose(found, targets) if targets else positions[-1:]
     features = [at for at in positions if at not in last]
     if not features:

@@ -145,3 +145,10 @@ def test_bad_usage_exits_with_2_and_the_cause(arguments, cause):
     result = run(f"{arguments} --threshold 1")
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_an_empty_target_is_not_replaced_by_a_feature():
+    Path("t.csv").write_text("a,b,c\n1,2,\n2,4,\n3,6,\n")
+    assert "--target" in run("fit linear t.csv --threshold 1").stderr
+    [record] = records(run("fit linear t.csv --threshold 1 --target a --json").stdout)
+    assert record["params"]["coef"] == pytest.approx([0.5])

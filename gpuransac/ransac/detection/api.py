@@ -97,7 +97,7 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
     options = job.options._replace(min_inliers=least)
     [(_, pool, whole)] = pools(steps, finite, rows, options.seed)
     claimer = Claimer(steps, pool, whole, options, gap, is_ranked=quality is not None)
-    labeller = Labeller(steps, batch, whole, least, gap)
+    labeller = Labeller(steps, batch, whole, least)
     for claims in claimer.sweeps(bar.after_batch):
         if labeller.add(claims) >= (most or np.inf):
             break

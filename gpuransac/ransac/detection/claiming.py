@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.ransac.detection.cells import local_proposals, some_of
-from gpuransac.ransac.detection.patches import in_box, patches
+from gpuransac.ransac.detection.patches import Patch, in_box, patches
 from gpuransac.ransac.detection.proposals import Proposals
 from gpuransac.ransac.engine import pool_size
 from gpuransac.ransac.options import Options, rows_for
@@ -28,8 +28,8 @@ _STILL_GROWING = 1.01
 class Claim(NamedTuple):
     model: Array
     """(1, parameters, 1), in the search's coordinates."""
-    patch: Array
-    """With a largest gap: its rows' points, on the host."""
+    patch: Patch | None
+    """With a largest gap: where its rows are."""
 
 
 class Claimer:
@@ -110,12 +110,12 @@ class Claimer:
 
     def _grown(self, model: Array, patch: Array = None) -> tuple[Array, Array]:
         """Refit a model to its free inliers, or to those that join a patch, while they grow."""
-        steps, backend, count = self._steps, self._backend, 0
+        steps, backend, count, inliers = self._steps, self._backend, 0, patch
         for steps_left in reversed(range(_MOST_GROWING_STEPS)):
-            params = model[:, :, 0].astype(self._rows.table.dtype)
-            inliers = (steps.sides(params, self._rows)[0][0, 0] & self._is_free).nonzero()[0]
-            if patch is not None:
-                inliers = patch = self._joined(patch, inliers)
+            if patch is None or count:
+                params = model[:, :, 0].astype(self._rows.table.dtype)
+                near = (steps.sides(params, self._rows)[0][0, 0] & self._is_free).nonzero()[0]
+                inliers = near if patch is None else self._joined(inliers, near)
             if len(inliers) <= max(_STILL_GROWING * count, steps.sample_size) or not steps_left:
                 break
             count, own = len(inliers), self._whole.take(backend, inliers)
@@ -134,9 +134,10 @@ class Claimer:
         numbers = patches(self._points(inliers), self._gap)
         sizes = np.bincount(numbers)
         for number in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= sought / 2)]:
-            own, patch = self._grown(model, inliers[self._backend.xp.asarray(numbers == number)])
+            seeds = inliers[self._backend.xp.asarray(numbers == number)]
+            own, patch = self._grown(model, seeds[self._is_free[seeds]])
             if len(patch) >= sought:
-                yield Claim(own, self._points(patch)), patch
+                yield Claim(own, Patch(self._points(patch), self._gap)), patch
 
     def _joined(self, patch: Array, inliers: Array) -> Array:
         """The inliers' patch that holds most of an earlier one. It may be up to twice as wide."""
@@ -156,5 +157,5 @@ class Claimer:
 
 def first_array(steps: Steps, whole: Rows, indices: Array) -> Array:
     """Some rows' points, on the host: those among which gaps are measured."""
-    points = whole.table[0, : steps.columns[0] or 1].T[indices]
+    points = whole.table[0].T.take(indices, axis=0)[:, : steps.columns[0] or 1]
     return steps.backend.to_host(points).astype(np.float64)

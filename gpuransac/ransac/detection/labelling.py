@@ -6,7 +6,6 @@ import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.ransac.detection.claiming import Claim, first_array
-from gpuransac.ransac.detection.patches import touching
 from gpuransac.ransac.rows import Batch, Rows
 from gpuransac.ransac.steps import PARAMS, Steps
 
@@ -28,11 +27,9 @@ class Instance(NamedTuple):
 
 
 class Labeller:
-    def __init__(
-        self, steps: Steps, batch: Batch, whole: Rows, least: int, gap: float | None
-    ) -> None:
+    def __init__(self, steps: Steps, batch: Batch, whole: Rows, least: int) -> None:
         """`whole` lends its frame to the batch, which still has its rows that are not finite."""
-        self._steps, self._backend, self._least, self._gap = steps, steps.backend, least, gap
+        self._steps, self._backend, self._least = steps, steps.backend, least
         self._rows = whole._replace(table=batch.table, lanes=batch.lanes, counts=batch.counts)
         self._constants = steps.backend.xp.asarray(batch.constants)
         self._one_lane = steps.backend.full_lanes(1, 1)
@@ -67,9 +64,9 @@ class Labeller:
         params = xp.ascontiguousarray(steps.restore(claim.model, self._one_lane, rows)[:, :, 0])
         distances = steps.distances(params, rows.table, rows.lanes, self._constants)[0, 0]
         reached = inliers = (distances <= self._constants[0, 0]).nonzero()[0]
-        if self._gap is not None:
+        if claim.patch is not None:
             points = first_array(steps, rows, inliers)
-            reached = inliers[xp.asarray(touching(points, claim.patch, self._gap))]
+            reached = inliers[xp.asarray(claim.patch.touches(points))]
         on_host = self._backend.to_host(params)[0]
         return Instance(claim, on_host, len(inliers), reached, distances[reached])
 
