@@ -73,5 +73,7 @@ def _data_files(folder: str) -> list[tuple[str, str]]:
         return sorted(
             (entry.name, entry.path)
             for entry in entries
-            if entry.name[0] != "." and entry.name.lower().endswith(endings) and not entry.is_dir()
+            if entry.name[0] != "."
+            and entry.name.lower().endswith(endings)
+            and (entry.is_file() or not Path(entry).exists())  # a broken link is worth a record
         )

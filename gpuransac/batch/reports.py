@@ -1,5 +1,7 @@
 """What comes of one file: its record, its summary, its labels and its picture."""
 
+import errno
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,11 +34,18 @@ def report(task: Task, file: str, problem: Problem, result: Fit | Detection) -> 
     fields["columns"] = problem.names
     if task.kind is Catenary and result.ok:
         fields |= _sags(result, problem.data[0])
-    if task.labels:
-        path = task.folder / output_for(task.labels, str(task.folder / file), task.root)
-        write_labels(path, _labels(result), problem, task.folder / file)
-    if task.plot:
-        _draw(task, file, problem, result)
+    try:
+        if task.labels:
+            write_labels(
+                _place(task, task.labels, file), _labels(result), problem, task.folder / file
+            )
+        if task.plot and problem.data[0].shape != (0,):
+            _draw(_place(task, task.plot, file), _printable(Path(file).name), problem, result)
+    except Exception as error:  # laspy and Matplotlib each refuse odd data in many ways
+        if isinstance(error, OSError) and error.errno != errno.ENAMETOOLONG:
+            raise  # a full disk is no fault of this file, so the job stops and can be resumed
+        cause = f"its labels or picture cannot be written: {error}"
+        return failure(task, file, records.UNWRITABLE, cause)
     summary = _summary(file, result, fields) if task.summarizes else None
     line = records.record(file, task.model, fields, task.options)
     return Report(file, result.reason, result.message, line, summary)
@@ -70,11 +79,13 @@ def _summary(file: str, result: Fit | Detection, fields: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _draw(task: Task, file: str, problem: Problem, result: Fit | Detection) -> None:
+def _place(task: Task, path: Path, file: str) -> Path:
+    return task.folder / output_for(path, str(task.folder / file), task.root)
+
+
+def _draw(path: Path, title: str, problem: Problem, result: Fit | Detection) -> None:
     from gpuransac.plot.figures import result_figure
 
-    path = task.folder / output_for(task.plot or task.folder, str(task.folder / file), task.root)
-    title = _printable((task.folder / file).name)
     figure = result_figure(result, problem.data, title, column_names(problem))
     with replacing(path) as picture:
         figure.savefig(picture, format=path.suffix[1:].lower())

@@ -1,6 +1,7 @@
 """What a job does with each file."""
 
 import inspect
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -75,6 +76,8 @@ class Task:
         others = self.selection._asdict() | {
             name: path and str(path) for name, path in outputs.items()
         }
+        if self.root and (self.labels or self.plot):  # under another, two files could get one name
+            others["root"] = os.path.relpath(self.root, self.folder)
         given |= self.model_options | {name: value for name, value in others.items() if value}
         return {"command": "detect" if self.detects else "fit", **plain(given)}
 

@@ -1,5 +1,6 @@
 """Running a task over a command's files, and reporting on each."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -120,10 +121,21 @@ class Job:
                         f"Error: {click.format_filename(report.file)}: {report.message}", err=True
                     )
             if any(texts):
-                click.echo("\n".join(filter(None, texts)))
+                self._print("\n".join(filter(None, texts)))
             if bar is not None:
                 bar.update(len(chunk))
                 bar.refresh()
+
+    def _print(self, text: str) -> None:
+        try:
+            click.echo(text)
+        except OSError as error:
+            # Python would otherwise try again, and complain, as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if not isinstance(error, BrokenPipeError):
+                raise Failure(f"cannot write standard output: {error.strerror}") from None
+            if not self._results:  # a reader such as `head` has had enough
+                raise SystemExit(outputs.NO_READER) from None
 
 
 def _bar(stack: ExitStack, files: int, waiting: int) -> Any:

@@ -1,5 +1,6 @@
 """Exit statuses, and the files that the commands write."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from gpuransac.io import ReadError, labels
 from gpuransac.io.formats import READERS
 from gpuransac.io.las import import_las
 
-FITTED, NO_MODEL, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
+FITTED, NO_MODEL, UNUSABLE, INTERRUPTED, NO_READER = 0, 1, 2, 130, 141
 
 
 class Failure(click.ClickException):
@@ -54,26 +55,28 @@ def check_each_output(
     for option, path in (("--plot", task.plot), ("--labels", task.labels)):
         if path and len({output_for(path, file, task.root) for file in files}) < len(files):
             raise click.BadParameter("two files' outputs would have one name", param_hint=option)
+    for option, path in (("--out", out), ("--labels", task.labels)):
+        folders = [Path(x).resolve() for x in paths if path and path.suffix.lower() in READERS]
+        if path and path.parent.resolve() in folders:
+            raise click.BadParameter(
+                "in an input folder, it would be read as data", param_hint=option
+            )
     if task.labels is None:
         return
     _check_place("--labels", task.labels, files)
     if task.labels.suffix.lower() not in labels.SUFFIXES:
         endings = ", ".join(labels.SUFFIXES)
         raise click.BadParameter(f"{task.labels} must end in {endings}", param_hint="--labels")
-    if any(Path(path).is_dir() and task.labels.parent.samefile(path) for path in paths):
-        raise click.BadParameter(
-            "in an input folder, they would be read as data", param_hint="--labels"
-        )
     if task.labels.suffix.lower() in labels.LAS:
         try:
             import_las()
         except ReadError as error:
             raise Failure(str(error)) from None
-    taken = {Path(file).resolve() for file in (*files, out) if file}
+    taken = {os.path.realpath(file) for file in (*files, out) if file}
     for path in (output_for(task.labels, file, task.root) for file in files):
-        if path.resolve() in taken:
+        if os.path.realpath(path) in taken:
             raise click.BadParameter(f"{path} is an input file or --out", param_hint="--labels")
-        if path.exists() and not overwrite:
+        if os.path.lexists(path) and not overwrite:
             raise Failure(f"{path} exists; pass --overwrite to replace it")
 
 

@@ -93,8 +93,8 @@ def _array(content: bytes) -> Array:
     shape, is_fortran, dtype = _header(content[:start])
     if dtype.hasobject:
         raise ReadError("it holds pickled Python objects, which are never loaded")
-    if min(shape, default=0) < 0 or prod(shape) * dtype.itemsize > len(content) - start:
-        raise ReadError(f"it is cut short: its header promises an array of shape {shape}")
+    if min(shape, default=0) < 0 or prod(shape) * dtype.itemsize != len(content) - start:
+        raise ReadError(f"its header promises an array of shape {shape}, but it holds another size")
     return np.ndarray(shape, dtype, content, start, order="F" if is_fortran else "C")
 
 

@@ -2,11 +2,11 @@
 
 import csv
 import io
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+from uuid import uuid4
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def write_labels(path: Path, labels: Array, problem: Problem, source: Path) -> N
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """If the disk fills or the process is killed, an earlier file stays as it was."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
             yield file

@@ -1,5 +1,6 @@
 """LAS and LAZ scans."""
 
+import io
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.io.columns import Column, ReadError, import_extra
+from gpuransac.io.las_checks import check_chunks, check_points, check_records
 
 _POINTS_AT_ONCE = 1_000_000  # so that memory follows what a file holds, not what it promises
 _FINEST_STEP = 1e-6
+_DESCRIPTION = "gpuransac instance, or -1"
 
 
 def read_las(path: Path) -> list[Column]:
@@ -31,11 +34,21 @@ def write_las(
         scan = _load(source)
         for records in filter(None, (scan.vlrs, scan.evlrs)):  # their offsets would be stale
             records[:] = [record for record in records if record.user_id != "copc"]
-    if "label" in scan.point_format.extra_dimension_names:
-        scan.remove_extra_dim("label")
-    scan.add_extra_dim(laspy.ExtraBytesParams("label", "i4", "instance, or -1"))
-    scan.label = labels
-    scan.write(file, do_compress=compress)
+        least = laspy.LasHeader(point_format=scan.point_format.id).version  # 1.0 cannot be written
+        scan.header.version = max(scan.header.version, least, key=str)
+    theirs = [x.name for x in scan.point_format.extra_dimensions if x.description != _DESCRIPTION]
+    name = "instance" if "label" in theirs else "label"
+    if name in theirs or name not in scan.point_format.extra_dimension_names:
+        scan.add_extra_dim(laspy.ExtraBytesParams(name, "i4", _DESCRIPTION))
+    scan[name] = labels
+    content = io.BytesIO()  # the compressor would hide why a write failed
+    with laspy.LasWriter(
+        content, scan.header, compress, closefd=False, encoding_errors="ignore"
+    ) as writer:
+        writer.write_points(scan.points)
+        if scan.evlrs:
+            writer.write_evlrs(scan.evlrs)
+    file.write(content.getbuffer())
 
 
 def import_las() -> Any:
@@ -47,19 +60,17 @@ def _load(path: Path) -> Any:
     laspy = import_las()
     with path.open("rb") as file:
         try:
+            check_records(file, size := path.stat().st_size)
             reader = laspy.open(file, closefd=False)
-            header = reader.header
-            needed = header.offset_to_point_data + header.point_count * header.point_format.size
-            room = header.start_of_first_evlr if header.number_of_evlrs else path.stat().st_size
-            if not header.are_points_compressed and needed > min(room, path.stat().st_size):
-                raise ReadError(
-                    f"it is cut short: its header promises {header.point_count:,} points"
-                )
+            if (header := reader.header).are_points_compressed:
+                check_chunks(file, header, size, import_extra("lazrs", "LAZ files"))
+            else:
+                check_points(header, size)
             chunks = [chunk.array for chunk in reader.chunk_iterator(_POINTS_AT_ONCE)]
-        except (ReadError, MemoryError):
+        except ReadError:
             raise
         except Exception as error:  # of laspy, struct, NumPy or the decompressor
-            raise ReadError(f"it is no LAS file, or is damaged or cut short ({error})") from None
+            raise ReadError(f"it is damaged or cut short: {error!r}") from None
     records = np.concatenate(chunks or [np.empty(0, header.point_format.dtype())])
     return laspy.LasData(header, laspy.PackedPointRecord(records, header.point_format))
 

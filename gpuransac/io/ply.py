@@ -11,7 +11,10 @@ from gpuransac.io.columns import Column, ReadError, text_fields
 
 _HEADER_LINES = 10_000
 _ORDERS: dict[str, Any] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
-_OLD_TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}
+_OLD_TYPES = {"char": "int8", "uchar": "uint8", "short": "int16", "ushort": "uint16"}
+_OLD_TYPES |= {"int": "int32", "uint": "uint32", "float": "float32", "double": "float64"}
+_TYPES = _OLD_TYPES | {name: name for name in (*_OLD_TYPES.values(), "int64", "uint64")}
+_LINE_END = 2  # bytes, which some writers add
 
 
 class _Element(NamedTuple):
@@ -41,8 +44,12 @@ def read_ply(path: Path) -> list[Column]:
                 raise ReadError("after its vertices, it has more or fewer lines than promised")
         else:
             lengths = [size * record.itemsize for size, record in zip(sizes, records, strict=True)]
-            if path.stat().st_size - file.tell() < sum(lengths):
-                raise ReadError(f"it is cut short: its header promises {sizes[at]:,} points")
+            surplus = path.stat().st_size - file.tell() - sum(lengths)
+            if surplus < 0 or (
+                surplus > _LINE_END and not any(x.lists and x.size for x in elements)
+            ):
+                fault = "is cut short" if surplus < 0 else "holds more, or was copied as text"
+                raise ReadError(f"its header promises {sizes[at]:,} points, but it {fault}")
             vertices = np.fromfile(file, records[at], sizes[at], offset=sum(lengths[:at]))
             fields = [vertices[name] for name in names]
     return [Column(name, values) for name, values in zip(names, fields, strict=True)]
@@ -67,10 +74,10 @@ def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
             case ["element", name, size] if int(size) in range(2**62):
                 elements.append(_Element(name, int(size), [], []))
             case ["property", "list", kind, _, name]:
-                elements[-1].fields.append((name, _OLD_TYPES.get(kind, kind)))
+                elements[-1].fields.append((name, _TYPES[kind]))
                 elements[-1].lists.append(name)
             case ["property", kind, name]:
-                elements[-1].fields.append((name, _OLD_TYPES.get(kind, kind)))
+                elements[-1].fields.append((name, _TYPES[kind]))
             case ["element" | "property", *_] as words:
                 raise ValueError(" ".join(words))
             case ["end_header"]:

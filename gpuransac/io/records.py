@@ -10,8 +10,9 @@ from gpuransac.models.layout import as_dict
 from gpuransac.ransac import Detection, Fit
 
 FORMAT = 1
-UNREADABLE, OUT_OF_MEMORY, CRASHED = UNUSABLE = "unreadable", "out_of_memory", "crashed"
-"""The reasons of files that could not be fitted at all."""
+UNUSABLE = "unreadable", "unwritable", "out_of_memory", "crashed"
+"""The reasons of files that gave no result at all."""
+UNREADABLE, UNWRITABLE, OUT_OF_MEMORY, CRASHED = UNUSABLE
 
 _SEARCH = ("converged", "confidence", "iterations", "backend")
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode

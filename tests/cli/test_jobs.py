@@ -147,6 +147,24 @@ def test_each_file_has_labels_of_its_own():
     assert [len(np.load(f"l-00{number}.npy.npy")) for number in (1, 2)] == [101, 102]
 
 
+def test_resuming_in_another_folder_cannot_replace_labels():
+    Path("others").mkdir()
+    np.save("others/001.npy", planted.line().data)
+    options = f"--threshold 0.1 --labels l.npy --out {RESULTS} --resume"
+    run(f"fit line scans/001.npy scans/002.npy {options}")
+    assert "root was scans" in run(f"fit line others {options}").stderr
+    assert len(np.load("l-001.npy.npy")) == 101
+
+
+@pytest.mark.parametrize(("out", "status"), [("", 141), (f"--out {RESULTS}", 2)])
+def test_a_closed_pipe_ends_a_job_only_if_nothing_else_is_written(out, status):
+    with start(f"{FIT} --json {out}", stdout=subprocess.PIPE) as job:
+        job.stdout.close()
+        assert "Traceback" not in job.stderr.read()
+    assert job.returncode == status
+    assert not out or len(records(RESULTS.read_text())) == FILES
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_a_cluster_that_loses_a_worker_gives_the_local_results():
     distributed = pytest.importorskip("distributed")

@@ -133,6 +133,7 @@ def test_a_labelled_scan_keeps_all_that_it_had():
         ("fit plane wires.csv --labels wires.csv --overwrite", "input files"),
         ("fit plane wires.csv --labels l.doc", "must end in"),
         ("fit plane . --labels l.csv", "input folder"),
+        ("fit plane . --out results.txt", "input folder"),
         ("fit plane wires.csv --resume", "needs --out"),
         ("fit plane wires.csv --device 0 --backend cpu", "no GPU"),
         ("fit plane wires.csv --memory-budget lots", "500M"),
@@ -152,3 +153,29 @@ def test_an_empty_target_is_not_replaced_by_a_feature():
     assert "--target" in run("fit linear t.csv --threshold 1").stderr
     [record] = records(run("fit linear t.csv --threshold 1 --target a --json").stdout)
     assert record["params"]["coef"] == pytest.approx([0.5])
+
+
+def test_odd_scans_are_labelled_and_keep_their_own_labels():
+    laspy = test_formats.laspy
+    scan = laspy.create(point_format=1, file_version="1.2")
+    scan.xyz = planted.plane().data
+    scan.add_extra_dim(laspy.ExtraBytesParams("label", "u1"))
+    scan.label = np.full(200, 7)
+    scan.write("scan.las")
+    content = Path("scan.las").read_bytes()
+    Path("scan.las").write_bytes(content[:25] + "\0Höhe".encode() + content[31:])  # version 1.0
+    assert run("fit plane scan.las --threshold 0.1 --labels out.laz").exit_code == 0
+    labelled = laspy.read("out.laz")
+    assert set(labelled.label) == {7}
+    np.testing.assert_array_equal(labelled.instance, planted.plane().truth - 1)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_file_whose_outputs_cannot_be_made_does_not_stop_the_rest():
+    Path("in").mkdir()
+    np.savez("in/a.npz", points=np.array([]))
+    for name in ("b" * 244, "c" * 250, "d"):
+        np.save(f"in/{name}.npy", planted.line().data)
+    result = run("fit line in --threshold 0.1 --json --labels l.npy --plot p.png")
+    reasons = [record["reason"] for record in records(result.stdout)]
+    assert (result.exit_code, reasons) == (2, ["too_few_rows", None, "unwritable", None])

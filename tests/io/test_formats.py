@@ -1,10 +1,12 @@
 import sys
+import warnings
 import zipfile
 
 import numpy as np
 import pytest
 
 from gpuransac.io import ReadError, read
+from gpuransac.io.ply import write_ply
 
 laspy = pytest.importorskip("laspy")
 
@@ -149,3 +151,28 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ReadError, match=r"pip install 'gpuransac\[clouds\]'"):
         read(path)
+
+
+@pytest.mark.parametrize("name", ["a.NPY", "cloud.ply", "a.las"])
+def test_a_file_that_holds_more_than_its_header_says_is_refused(tmp_path, name):
+    WRITERS.get(name, into(lambda file: write_ply(file, POINTS, CLASSES)))(path := tmp_path / name)
+    path.write_bytes(path.read_bytes() + bytes(60))
+    with pytest.raises(ReadError, match="promises"):
+        read(path)
+
+
+@pytest.mark.parametrize("name", ["a.las", "a.LAZ", "little.PLY", "a.NPY", "axes.npz"])
+def test_a_damaged_byte_never_brings_more_than_a_read_error(tmp_path, name):
+    path = saved(tmp_path, name)
+    content, refused = path.read_bytes(), 0
+    for at in [
+        *range(400),
+        *range(len(content) - 20, len(content)),
+    ]:
+        path.write_bytes(content[:at] + b"\x7f" + content[at + 1 :])
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                read(path)
+        except ReadError:
+            refused += 1
+    assert refused > 10
