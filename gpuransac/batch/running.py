@@ -10,7 +10,7 @@ from gpuransac.io.problems import Problem, read_problem
 from gpuransac.io.records import OUT_OF_MEMORY, UNREADABLE
 from gpuransac.ransac import Detection, Fit, detect, fit_many
 
-_CHUNKS_AHEAD = 4  # which load while the first one waits for its kernels; a lone file may be huge
+_CHUNKS_AHEAD = 8  # which load while the first one waits for its kernels; a lone file may be huge
 
 Loaded = list[tuple[str, Problem | Report]]
 """Each file with its problem, or with the report of why it has none."""

@@ -10,6 +10,7 @@ from gpuransac.models.wide_linear import centered, least_squares
 _PROBES = 32
 _MOST_REFITS = 20
 _SETTLED = 1e-4  # the share of the rows that may still change sides
+_WELL_CONDITIONED = 1e-4
 _RANK_TOLERANCE = 1e-6  # as in scikit-learn
 
 
@@ -95,12 +96,16 @@ def _fit(estimator: Any, X: Array, y: Array, weights: Array) -> None:
     rows = np.empty((len(X), features + y.size // len(y)), order="F")  # sums run down the columns
     rows[:, :features], rows[:, features:] = X, y.reshape(len(y), -1)
     rows, mean = centered(rows, weights, estimator.fit_intercept)
-    coef = least_squares(rows[:, :features], rows[:, features:]).T
+    products = rows.T @ rows
+    squares, axes = np.linalg.eigh(products[:features, :features])
+    if squares[0] > _WELL_CONDITIONED * squares[-1]:
+        coef = products[features:, :features] @ axes / squares @ axes.T
+    else:
+        coef = least_squares(rows[:, :features], rows[:, features:]).T
     intercept = mean[0, features:] - coef @ mean[0, :features]
     estimator.coef_, estimator.intercept_ = (
         (coef[0], intercept[0]) if y.ndim == 1 else (coef, intercept)
     )
-    squares = np.linalg.eigvalsh(rows[:, :features].T @ rows[:, :features])[::-1]
-    estimator.singular_ = np.sqrt(np.maximum(squares, 0))
+    estimator.singular_ = np.sqrt(np.maximum(squares[::-1], 0))
     estimator.rank_ = int((estimator.singular_ > _RANK_TOLERANCE * estimator.singular_[0]).sum())
     estimator.n_features_in_ = features
