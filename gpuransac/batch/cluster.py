@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from gpuransac import backends
-from gpuransac.backends.cpu.threads import thread_count
 from gpuransac.batch.reports import Report, failure
 from gpuransac.batch.running import run
 from gpuransac.batch.tasks import Task
@@ -66,6 +65,8 @@ def connected(scheduler: str | None, workers: int | str | None) -> Iterator[Clus
         raise ClusterError("a cluster needs pip install 'gpuransac[dask]'") from None
     with ExitStack() as stack:
         if scheduler is None:
+            from gpuransac.backends.cpu.threads import thread_count  # which loads LLVM
+
             count = workers
             if not isinstance(count, int):
                 count = int(backends.get("cuda").xp.cuda.runtime.getDeviceCount())

@@ -141,3 +141,25 @@ def test_rows_of_high_leverage_among_many_features():
     assert (
         not gr.RANSACRegressor(random_state=0, max_trials=np.inf).fit(X, y).inlier_mask_[:150].any()
     )
+
+
+@pytest.mark.parametrize("slope", [0.1, 1 / 3, 2])
+def test_rounding_makes_no_outliers(slope):
+    t = np.arange(200.0)
+    y = slope * t + 50 * (t < 20)
+    for X, targets in ((1.7e9 + t, y), (np.float32(t / 7), np.float32(y))):
+        regressor = gr.RANSACRegressor(random_state=0).fit(X[:, None], targets)
+        np.testing.assert_array_equal(regressor.inlier_mask_, t >= 20)
+
+
+@pytest.mark.parametrize(
+    "noises", [[0.01, 100], [1, 1, 0.01, 0.01, 0.01], np.geomspace(0.01, 10, 12)]
+)
+def test_targets_may_differ_in_their_noise(noises):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 100, (300, 1))
+    y = 100 * X + rng.normal(0, noises, (300, len(noises)))
+    y[:30] += 5000
+    mask = gr.RANSACRegressor(random_state=0).fit(X, y).inlier_mask_
+    assert not mask[:30].any()
+    assert mask[30:].mean() > 0.95

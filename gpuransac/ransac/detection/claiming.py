@@ -1,4 +1,4 @@
-"""Taking instances out of the rows, largest first."""
+"""Taking instances out of the rows, one by one."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -67,9 +67,8 @@ class Claimer:
                     after_claim(len(members))
                     claims.append(claim)
                     inliers = self._backend.xp.concatenate([inliers, members])
-                proposals.remove(
-                    inliers
-                )  # even if they are too few, or its like would be tried too
+                # Even if they were too few, or every model like this one would be tried too.
+                proposals.remove(inliers)
             yield claims
             if is_thorough and not claims:
                 return
@@ -119,9 +118,8 @@ class Claimer:
             if len(inliers) <= max(_STILL_GROWING * count, steps.sample_size) or not steps_left:
                 break
             count, own = len(inliers), self._whole.take(backend, inliers)
-            model = steps.refine(model, backend.full_lanes(1, 1), own, steps.passes)[
-                :, PARAMS
-            ].copy()
+            refined = steps.refine(model, backend.full_lanes(1, 1), own, steps.passes)
+            model = refined[:, PARAMS].copy()
         return model, inliers
 
     def _pieces(self, model: Array, inliers: Array, sought: int) -> Iterator[tuple[Claim, Array]]:

@@ -23,7 +23,7 @@ class Split(NamedTuple):
     likelihood: Array
     """Its logarithm, which is comparable between models of one problem."""
     noise: Array
-    """The inliers' standard deviation along each dimension."""
+    """The inliers' standard deviation along each dimension, if it were the same in all."""
     inliers: Array
 
 
@@ -32,14 +32,12 @@ def best_splits(
 ) -> tuple[Array, Split]:
     """Each problem's likeliest model, from (problems, models, rows) residuals; and its split."""
     problems, models, _ = residuals.shape
-
     rising = module_of(residuals).sort(residuals.reshape(problems * models, -1), axis=1)
 
     def likeliest(sides: Array) -> tuple[Array, Split]:
         rows, box, least = (x.repeat(models, axis=0) for x in (counts, sides, grain))
-        splits = _split(rising, rows, box, least, dimensions, sample_size).reshape(
-            -1, problems, models
-        )
+        splits = _split(rising, rows, box, least, dimensions, sample_size)
+        splits = splits.reshape(-1, problems, models)
         best = splits[0].argmax(axis=1)
         return best, Split(*splits[:, np.arange(problems), best])
 
@@ -53,9 +51,8 @@ def best_splits(
     dense = np.minimum(sides, width[:, None])
     other, thin = likeliest(dense)
     of_clutter = -(counts - sample_size) * np.log(dense[:, :dimensions]).sum(axis=1)
-    wins = (
-        is_blur & (thin.noise < _THINNER * wide.noise) & (thin.likelihood > of_clutter + _DECISIVE)
-    )
+    stands_out = thin.likelihood > of_clutter + _DECISIVE
+    wins = is_blur & stands_out & (thin.noise < _THINNER * wide.noise)
     thin = thin._replace(likelihood=np.maximum(thin.likelihood, wide.likelihood))
     return np.where(wins, other, best), Split(*np.where(wins, thin, wide))
 
@@ -74,33 +71,46 @@ def _split(
     rising = xp.minimum(rising, 1e150)
     rows, grain = xp.asarray(counts)[:, None], xp.asarray(grain)[:, None]
     inliers = xp.arange(1.0, rising.shape[1] + 1)
-    # A model can pass through a sample's worth of rows whatever they are, so those prove nothing.
-    freedom = dimensions * (inliers - sample_size)
-    squares = xp.cumsum(rising * rising, axis=1)
-    variance = xp.maximum(squares / freedom, grain * grain)
-    of_inliers = -0.5 * (freedom * xp.log(2 * pi * variance) + squares / variance)
-
-    outliers = rows - inliers
-    in_box = -outliers * xp.asarray(np.log(sides[:, :dimensions]).sum(axis=1))[:, None]
+    outliers, squares = rows - inliers, xp.cumsum(rising * rising, axis=1)
     logs = xp.where(outliers >= 0, xp.log(xp.maximum(rising, grain)), 0)
+    logs_within = xp.cumsum(logs, axis=1)
+
+    # A model can pass through a sample's worth of rows whatever they are, so those prove nothing.
+    spare, logs_spare = inliers - sample_size, logs_within - logs_within[:, sample_size - 1, None]
+    of_inliers, widths = -np.inf, dimensions
+    for count in _fewer(dimensions):  # the noise may lie mostly in one target, or one direction
+        variance = xp.maximum(squares / (count * spare), grain * grain)
+        own = -0.5 * (count * spare * xp.log(2 * pi * variance) + squares / variance)
+        own += spare * (_sphere(count) - _sphere(dimensions)) - (dimensions - count) * logs_spare
+        widths = xp.where(own > of_inliers, sigmas(count) ** 2 / count, widths)
+        of_inliers = xp.fmax(own, of_inliers)
+    reach = xp.sqrt(widths * squares / spare)
+
+    in_box = -outliers * xp.asarray(np.log(sides[:, :dimensions]).sum(axis=1))[:, None]
     folds = xp.maximum(xp.take_along_axis(logs, rows - 1, axis=1) - logs, _FEWEST_FOLDS)
-    sphere = log(2) + dimensions / 2 * log(pi) - lgamma(dimensions / 2)
-    beyond = logs.sum(axis=1, keepdims=True) - xp.cumsum(logs, axis=1)
-    by_scale = -outliers * (sphere + xp.log(folds)) - dimensions * beyond
+    by_scale = -outliers * (_sphere(dimensions) + xp.log(folds))
+    by_scale -= dimensions * (logs_within[:, -1:] - logs_within)
     # Cut in its middle, Gaussian noise itself would pass for such outliers.
-    is_in_tail = xp.roll(rising, -1, axis=1) ** 2 > (_TAIL * sigmas(dimensions)) ** 2 * variance
+    is_in_tail = xp.roll(rising, -1, axis=1) > _TAIL * xp.maximum(reach, sigmas(dimensions) * grain)
     of_outliers = xp.where(is_in_tail, xp.maximum(in_box, by_scale), in_box)
 
     of_labels = -xp.cumsum(xp.log((outliers + 1) / inliers), axis=1)  # rows choose inliers
     likelihood = of_inliers + of_outliers + of_labels + _PRIOR_INLIERS * xp.log(inliers / rows)
-    is_valid = (inliers >= xp.minimum(sample_size + _FEWEST_SPARE_ROWS, rows)) & (freedom > 0)
-    likelihood = xp.where(
-        is_valid & (inliers <= rows) & xp.isfinite(likelihood), likelihood, -np.inf
-    )
+    is_valid = (spare >= xp.minimum(_FEWEST_SPARE_ROWS, rows - sample_size)) & (outliers >= 0)
+    likelihood = xp.where(is_valid & xp.isfinite(likelihood), likelihood, -np.inf)
 
     models, cut = xp.arange(len(rising)), likelihood.argmax(axis=1)
-    noise = xp.sqrt(squares[models, cut] / freedom[cut])
+    noise = reach[models, cut] / sigmas(dimensions)
     return on_host(xp.stack([likelihood[models, cut], noise, inliers[cut]]))
+
+
+def _fewer(dimensions: int) -> list[int]:
+    return sorted({dimensions, *[1 << power for power in range(dimensions.bit_length())]})
+
+
+def _sphere(dimensions: int) -> float:
+    """The logarithm of the unit sphere's area."""
+    return log(2) + dimensions / 2 * log(pi) - lgamma(dimensions / 2)
 
 
 def sigmas(dimensions: int) -> float:

@@ -8,7 +8,7 @@ from gpuransac.backends import Array, module_of, on_host
 
 _FENCE = 10  # in typical deviations from the median
 _THINNEST = 1 / 8  # of the longest side. A box that is thinner is itself a structure.
-_FINEST = 1e-10  # of the typical deviation
+_FINEST, _COARSEST = 1e-10, 2e-6  # of the typical deviation
 _ROUNDING = 16 * np.finfo(float).eps
 _STRAYS = 0.01  # of the rows at each end, which would make a structure of all the others
 
@@ -28,7 +28,7 @@ class Spread(NamedTuple):
     """(2, problems, columns): of the box that holds nearly all rows, however far."""
 
     @classmethod
-    @np.errstate(invalid="ignore", over="ignore")
+    @np.errstate(all="ignore")
     def of(cls, rows: Array, counts: Array, measured: Array) -> "Spread":
         """From (problems, rows, columns), with infinity beyond the counts."""
         xp = module_of(rows)
@@ -55,7 +55,10 @@ class Spread(NamedTuple):
         corners = on_host(xp.stack([low[:, 0], high[:, 0]]))
         lacking = np.maximum(thinnest - np.diff(corners[:, :, measured], axis=0)[0], 0)
         corners[:, :, measured] += np.multiply.outer([-0.5, 0.5], lacking)
-        finest = _FINEST * typical + _ROUNDING * size
+        # The rounding of a feature far from 0, such as a timestamp, carries over to the target.
+        offsets = np.nan_to_num(abs(corners[0]) / (corners[1] - corners[0]), posinf=0).max(axis=1)
+        rounding = np.minimum(4 * _ROUNDING * offsets + 8 * np.finfo(rows.dtype).eps, _COARSEST)
+        finest = (_FINEST + rounding) * typical + _ROUNDING * size
         return cls(
             typical,
             np.sort(np.maximum(sides, thinnest)),

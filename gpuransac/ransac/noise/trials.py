@@ -96,11 +96,9 @@ class _Trials:
             arrays = self._params[found], self._residuals[found], self._spread.corners[:, found]
             beats, chance = against_chance(steps, own, *arrays)
             is_chance[found], inliers = ~beats, self._inliers[found]
-            is_sure = (
-                iterations_for(inliers, own.counts, steps.sample_size, options.confidence) <= cap
-            )
+            needed = iterations_for(inliers, own.counts, steps.sample_size, options.confidence)
             is_clear = (chance < _THIN) & (2 * inliers > own.counts)
-            is_sure |= is_clear & bool(steps.usual_iterations)
+            is_sure = (needed <= cap) | (is_clear & bool(steps.usual_iterations))
             waiting = np.setdiff1d(waiting, found[beats & is_sure & (is_clear | (cap > _CAPS[0]))])
             if not len(waiting):
                 break
@@ -129,10 +127,8 @@ class _Trials:
                 self._params = np.full((len(self._inliers), params.shape[2]), np.nan)
             self._params[improved] = params[at, rung[at]]
             self._residuals[improved, :width] = residuals[at, rung[at]]
-            self._likelihood[improved], self._inliers[improved] = (
-                split.likelihood[at],
-                split.inliers[at],
-            )
+            self._likelihood[improved] = split.likelihood[at]
+            self._inliers[improved] = split.inliers[at]
             self._thresholds[improved] = threshold[at]
         ratio = threshold / ladders[np.arange(len(members)), rung]
         is_far = (ratio > _NEAR_ITS_RUNG) | (ratio < 1 / _NEAR_ITS_RUNG)

@@ -120,7 +120,9 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
             self.n_features_in_ = X.shape[1]
             return [X, y]
         arrays = validate_data(self, X, y, accept_sparse="csr", multi_output=True, y_numeric=True)
-        return [np.asarray(a.toarray() if issparse(a) else a, np.float64) for a in arrays]
+        arrays = [np.asarray(a.toarray() if issparse(a) else a) for a in arrays]
+        # The search must know of float32's rounding, or it would take some of that for outliers.
+        return [a if a.dtype == np.float32 else a.astype(np.float64, copy=False) for a in arrays]
 
     def _supported_estimator(self) -> Any:
         for name in ("is_data_valid", "is_model_valid"):
@@ -151,9 +153,8 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         if found.reason == "no_structure":
             message = "no linear model fits more rows than chance would, so its inliers mean little"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-            found = (
-                fit(model, (X, y), found.threshold, **keywords) if found.threshold > 0 else found
-            )
+            if found.threshold > 0:
+                found = fit(model, (X, y), found.threshold, **keywords)
             if 2 * found.n_inliers < len(X):
                 return np.ones(len(X), bool), np.nan, found.iterations
         if not found.ok:
