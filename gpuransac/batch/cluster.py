@@ -13,6 +13,8 @@ from gpuransac.batch.tasks import Task
 from gpuransac.io.records import CRASHED
 
 _CHUNKS_A_WORKER = 3  # that are under way, so that a worker need not wait for the next
+# A terminal interrupts every process of a job, but it is for the command to stop its workers.
+_LEAVE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 class ClusterError(RuntimeError):
@@ -71,7 +73,12 @@ def connected(scheduler: str | None, workers: int | str | None) -> Iterator[Clus
             if not isinstance(count, int):
                 count = int(backends.get("cuda").xp.cuda.runtime.getDeviceCount())
             threads = {"GPURANSAC_THREADS": str(max(thread_count() // count, 1))}
-            settings = {"dashboard_address": None, "memory_limit": 0, "silence_logs": logging.ERROR}
+            settings: dict[str, Any] = {
+                "dashboard_address": None,
+                "memory_limit": 0,
+                "silence_logs": logging.ERROR,
+            }
+            settings["preload"] = [_LEAVE_CTRL_C]
             local = LocalCluster(n_workers=count, threads_per_worker=1, env=threads, **settings)
             scheduler = stack.enter_context(local).scheduler_address
         try:

@@ -48,16 +48,18 @@ class Job:
             raise Failure(str(error)) from None
         except KeyboardInterrupt:
             hint = " Add --resume to go on." if self._results else ""
-            click.echo(f"\nInterrupted after {self._reasons.total():,} files.{hint}", err=True)
+            click.echo(f"\nInterrupted after {self._done}.{hint}", err=True)
             return outputs.INTERRUPTED
         if self._task.root:
-            counts = [
-                f"{count:,} {reason or 'ok'}" for reason, count in self._reasons.most_common()
-            ]
-            click.echo(f"{self._reasons.total():,} files: {', '.join(counts)}", err=True)
+            counts = [f"{count:,} {why or 'ok'}" for why, count in self._reasons.most_common()]
+            click.echo(f"{self._done}: {', '.join(counts)}", err=True)
         if self._reasons.keys() & set(UNUSABLE):
             return outputs.UNUSABLE
         return outputs.NO_MODEL if any(self._reasons) else outputs.FITTED
+
+    @property
+    def _done(self) -> str:
+        return f"{self._reasons.total():,} file{'' if self._reasons.total() == 1 else 's'}"
 
     def _run(self, stack: ExitStack, scheduler: str | None, workers: int | str | None) -> None:
         wanted, files = self._wanted, outputs.input_files(self._paths)
@@ -74,9 +76,9 @@ class Job:
             )
         waiting = self._not_done(self._results, files) if self._results and wanted.resume else files
 
-        cluster = (
-            stack.enter_context(connected(scheduler, workers)) if scheduler or workers else None
-        )
+        cluster = None
+        if scheduler or workers:
+            cluster = stack.enter_context(connected(scheduler, workers))
         task = cluster.settled(self._task, files) if cluster else self._task.settled(files)
         if wanted.out:  # only now, so that a job that cannot start leaves nothing behind
             self._results = self._results or stack.enter_context(
@@ -89,9 +91,8 @@ class Job:
         sizes = _DEVICE_CHUNK if task.keywords["backend"].startswith("cu") else ()
         parts = chunks(waiting, 1) if task.detects or task.plot else chunks(waiting, *sizes)
         reports = (cluster.run_chunks if cluster else run_chunks)(task, parts)
-        self._deliver(
-            reports, _bar(stack, len(files), len(waiting)) if is_shown and task.root else None
-        )
+        bar = _bar(stack, len(files), len(waiting)) if is_shown and task.root else None
+        self._deliver(reports, bar)
 
     def _not_done(self, results: ResultsFile, files: list[str]) -> list[str]:
         """The files without a record. The job goes on with the backend that it began with."""
