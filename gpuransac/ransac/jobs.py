@@ -21,6 +21,7 @@ from gpuransac.ransac.results import Call
 from gpuransac.ransac.rows import Batch
 
 _LEAST_BUDGET = 1 << 16
+_NO_MEMORY = 2  # the status in CUDA's own errors, which come when CuPy's pool is off
 
 
 class Job(NamedTuple):
@@ -93,8 +94,11 @@ class Job(NamedTuple):
         while True:
             try:
                 return work(self._replace(options=self.options._replace(memory_budget=budget)))
-            except MemoryError as error:
-                if self.runner.on_host:
+            except (MemoryError, RuntimeError) as error:
+                is_memory = (
+                    isinstance(error, MemoryError) or getattr(error, "status", 0) == _NO_MEMORY
+                )
+                if self.runner.on_host or not is_memory:
                     raise
                 cause = str(error)
             # Only now, with the traceback gone, are the failed attempt's arrays free.

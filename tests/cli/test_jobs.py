@@ -217,9 +217,12 @@ def test_a_device_that_does_not_exist_is_named(device):
     assert "no device 99" in result.stderr
 
 
-def test_a_device_that_runs_out_of_memory_takes_less_at_once(device):
+@pytest.mark.parametrize("pool", "01")
+def test_a_device_that_runs_out_of_memory_takes_less_at_once(device, pool):
     np.save("scans/051.npy", planted.line(200_000).data)
     command = f"fit line scans --threshold 0.1 --out {RESULTS} --backend cuda --memory-budget 1G"
-    with start(command, env=on_software_device(device, SOFTCUDA_MEMORY="1.5e6")) as job:
+    with start(
+        command, env=on_software_device(device, SOFTCUDA_MEMORY="1.5e6", SOFTCUDA_POOL=pool)
+    ) as job:
         assert job.communicate()[1].endswith("198 ok, 1 unreadable, 1 out_of_memory\n")
     assert "200,000 rows does not fit" in records(RESULTS.read_text())[51]["message"]
