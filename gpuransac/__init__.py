@@ -63,12 +63,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in (
-        "batch",
-        "forest",
-        "io",
-        "plot",
-    ):  # scikit-learn, pandas and Matplotlib are slow to load
+    # scikit-learn, pandas and Matplotlib are slow to load.
+    if name in ("batch", "forest", "io", "plot"):
         return import_module(f"{__name__}.{name}")
     if name == "RANSACRegressor":
         return import_module(f"{__name__}.ransac.regression").RANSACRegressor

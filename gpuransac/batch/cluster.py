@@ -27,9 +27,8 @@ class Cluster:
 
     def settled(self, task: Task, files: Sequence[str]) -> Task:
         """As `Task.settled`, on a worker: this machine may have no GPU."""
-        settled: Task = self._client.submit(
-            _settled, task, tuple(files[:10_000]), pure=False
-        ).result()
+        future = self._client.submit(Task.settled, task, tuple(files[:10_000]), pure=False)
+        settled: Task = future.result()
         return settled
 
     def run_chunks(self, task: Task, chunks: Iterable[Sequence[str]]) -> Iterator[list[Report]]:
@@ -77,8 +76,8 @@ def connected(scheduler: str | None, workers: int | str | None) -> Iterator[Clus
                 "dashboard_address": None,
                 "memory_limit": 0,
                 "silence_logs": logging.ERROR,
+                "preload": [_LEAVE_CTRL_C],
             }
-            settings["preload"] = [_LEAVE_CTRL_C]
             local = LocalCluster(n_workers=count, threads_per_worker=1, env=threads, **settings)
             scheduler = stack.enter_context(local).scheduler_address
         try:
@@ -89,10 +88,6 @@ def connected(scheduler: str | None, workers: int | str | None) -> Iterator[Clus
             yield Cluster(client, has_own_devices=workers == "gpus")
         except (FutureCancelledError, CommClosedError):
             raise ClusterError(f"the scheduler at {scheduler} was lost") from None
-
-
-def _settled(task: Task, files: Sequence[str]) -> Task:
-    return task.settled(files)
 
 
 def _run(task: Task, files: Sequence[str], has_own_device: bool) -> list[Report]:

@@ -15,7 +15,8 @@ def expand(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     for path in map(str, paths):
         if Path(path).is_dir():
             folder = identity(path).rstrip(os.sep) + os.sep
-            files = files | {folder + name: file for name, file in _data_files(path)} | files
+            for name, file in _data_files(path):
+                files.setdefault(folder + name, file)
         else:
             files.setdefault(identity(path), path)
     return list(files.values())

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac import backends, models
-from gpuransac.batch.files import identity, size_of
+from gpuransac.batch.files import size_of
 from gpuransac.io.columns import ReadError
 from gpuransac.io.problems import Problem, Selection
 from gpuransac.io.records import plain
@@ -126,7 +126,7 @@ class Task:
         """With the one backend that all of these files will use, which is checked to work."""
         rows = 0
         for file in files:
-            rows += size_of(identity(str(self.folder / file))) // _BYTES_A_ROW
+            rows += size_of(str(self.folder / file)) // _BYTES_A_ROW
             if rows >= backends.ROWS_WORTH_A_DEVICE:
                 break
         asked = self.keywords.get("backend")

@@ -56,6 +56,11 @@ def circumcenter(points: Vector) -> Vector:
     return points[0] + inverse(np.array(edges)) @ halves
 
 
+def askew(size: int) -> Vector:
+    """Fixed orthonormal axes without any structure, which cannot line up with that of the data."""
+    return np.linalg.qr(np.sin(np.arange(1.0, 1 + size * size) ** 2).reshape(size, size))[0]
+
+
 def null_space(rows: Vector) -> tuple[Vector, Number]:
     """Orthonormal rows that are orthogonal to the given ones, by Householder reflections.
 
@@ -69,9 +74,7 @@ def null_space(rows: Vector) -> tuple[Vector, Number]:
         normal = np.array([row[0] + np.copysign(length, row[0]), *row[1:]])
         mirrors.append((normal, 1 / (length * abs(normal[0]))))
         remaining = [_reflected(other, *mirrors[-1])[1:] for other in others]
-    # Any rotation of the basis will do. One without structure cannot line up with that of the data.
-    scrambled = np.sin(np.arange(1.0, 1 + (size - count) ** 2) ** 2).reshape(size - count, -1)
-    basis = list(np.linalg.qr(scrambled)[0])
+    basis = list(askew(size - count))
     for mirror in reversed(mirrors):
         basis = [_reflected(np.array([0, *vector]), *mirror) for vector in basis]
     return np.array(basis), smallest(pivots)

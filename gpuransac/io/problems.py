@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gpuransac.backends import Array
 from gpuransac.io.arrays import Archive
 from gpuransac.io.columns import ReadError
 from gpuransac.io.formats import reading
 from gpuransac.io.selecting import read, read_regression
 from gpuransac.models import AbsolutePose, Circle, Cylinder, Line, Linear, Model
-from gpuransac.models.base import Columns, split_columns
+from gpuransac.models.base import Columns, split_columns, total_columns
 
 _CAMERAS = ("K", "K1", "K2")
 
@@ -79,7 +77,7 @@ def _from_arrays(archive: Archive, kind: type[Model], selection: Selection) -> P
 def _shapes(kind: Any) -> dict[int, Columns]:
     """The shapes of data that a model takes, by their number of columns; none for a line."""
     if kind.columns:
-        return {int(np.sum(kind.columns)): kind.columns}
+        return {total_columns(kind.columns): kind.columns}
     if kind.fits_matches:
         return {4: (2, 2), 6: (3, 3)}
     by_kind: dict[Any, dict[int, Columns]] = {

@@ -85,10 +85,7 @@ def _data(
         chosen = np.isin(kinds, classes)
         if len(kinds) and not chosen.any():
             present = ", ".join(f"{kind:g}" for kind in np.unique(kinds)[:20])
-            raise ReadError(f"no point is of class {_listed(classes)}; its classes are {present}")
+            wanted = " or ".join(map(str, classes))
+            raise ReadError(f"no point is of class {wanted}; its classes are {present}")
         values, scores = values[chosen], scores if scores is None else scores[chosen]
     return Data(values, [label(found, at) for at in positions], scores, chosen)
-
-
-def _listed(classes: Sequence[int]) -> str:
-    return " or ".join(map(str, classes))

@@ -34,13 +34,14 @@ class Shape(Model):
     framed_options = ("_threshold", "_scale")
     _threshold: Number = np.inf
     _scale: Number = 1.0
-    _is_constrained = False
+    axis: Vector = None
+    radius: Vector = None
 
     def reframe(self, threshold: Number, points: Frame, *_: Frame) -> None:
         self._threshold, self._scale = threshold, points.scale
 
     def accepts(self, params: Any, *sample: Any) -> Number:
-        return self._fits(params, sample) if self._is_constrained else True
+        return True if self.axis is None and self.radius is None else self._fits(params, sample)
 
     def _fits(self, params: Any, sample: tuple[Any, ...]) -> Number:
         gaps = [np.ravel(self.residual(params, row)) for row in sample]
@@ -54,7 +55,6 @@ class Shape(Model):
 class Oriented(Shape):
     """A shape whose unit vector makes `angle` degrees with `axis`, within `tolerance` degrees."""
 
-    axis: Vector = None
     angle: Number = 0.0
     tolerance: Number = 5.0
 
@@ -63,7 +63,7 @@ class Oriented(Shape):
             if angle is not None or tolerance is not None:
                 raise ValueError("angle and tolerance need an axis, such as axis=(0, 0, 1)")
             return
-        self.axis, self._is_constrained = checked_numbers("axis", axis), True
+        self.axis = checked_numbers("axis", axis)
         if self.axis.shape != (3,) or not 0 < abs(self.axis).max() < np.inf:
             raise ValueError(f"axis must be three finite numbers, not all 0, not {axis!r}")
         self.axis = unit(self.axis / abs(self.axis).max())
@@ -120,15 +120,13 @@ class Oriented(Shape):
 class Round(Shape):
     """A shape whose radius is within a ``(low, high)`` range."""
 
-    radius: Vector = None
-
     def allows(self, params: Any) -> Number:
         return (params.radius > 0) & self._resolves(params.radius)
 
     def _limit_radius(self, radius: Any) -> None:
         if radius is None:
             return
-        ends, self._is_constrained = checked_numbers("radius", radius), True
+        ends = checked_numbers("radius", radius)
         self.radius = ends.repeat(2) if ends.ndim == 0 else ends
         low, high = self.radius if self.radius.shape == (2,) else (np.nan, np.nan)
         if not (0 <= low <= high and low < np.inf and high > 0):

@@ -20,9 +20,10 @@ from gpuransac.formula import (
     evaluate,
     unit,
 )
+from gpuransac.formula.matrices import askew
 
 # Pipes often lie along a coordinate axis, where the elimination would divide by zero.
-_ASKEW = np.linalg.qr(np.sin(np.arange(1.0, 10) ** 2).reshape(3, 3))[0]
+_ASKEW = askew(3)
 
 
 class Axes(NamedTuple):

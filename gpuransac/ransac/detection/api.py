@@ -47,7 +47,7 @@ def detect(
     """Find every instance of a model, and give each row to the nearest that it fits.
 
     The other keywords are those of `fit`. The limits on iterations hold for each search, and
-    "auto" takes the threshold of the most evident instance.
+    "auto" finds one threshold for all instances.
 
     Args:
         model: What to find, such as ``Catenary()``.

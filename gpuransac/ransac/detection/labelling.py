@@ -33,17 +33,18 @@ class Labeller:
         self._rows = whole._replace(table=batch.table, lanes=batch.lanes, counts=batch.counts)
         self._constants = steps.backend.xp.asarray(batch.constants)
         self._one_lane = steps.backend.full_lanes(1, 1)
-        self._instances: list[Instance] = []
+        self._instances, self._labels = self._sorted_out([])
 
     def add(self, claims: list[Claim]) -> int:
         """Gives how many instances there now are."""
         if claims:
-            self._instances = self._sorted_out([*self._instances, *map(self._measured, claims)])[0]
+            together = [*self._instances, *map(self._measured, claims)]
+            self._instances, self._labels = self._sorted_out(together)
         return len(self._instances)
 
     def finish(self, most: int | None) -> tuple[list[Instance], Array]:
         """At most so many instances, largest first, and each row's label."""
-        instances, labels = self._sorted_out(self._instances)
+        instances, labels = self._instances, self._labels
         if most is not None and len(instances) > most:
             order = np.argsort([-x for x in self._counts(instances, labels)], kind="stable")
             instances, labels = self._sorted_out([instances[at] for at in sorted(order[:most])])
