@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends.arrays import ArrayBackend
-from gpuransac.backends.base import Array, Backend, BackendError, Lanes
+from gpuransac.backends.base import Array, Backend, BackendError, Lanes, Loop
 
 __all__ = [
     "NAMES",
@@ -21,6 +21,7 @@ __all__ = [
     "Backend",
     "BackendError",
     "Lanes",
+    "Loop",
     "choose",
     "device_for",
     "get",
@@ -92,7 +93,7 @@ def choose(name: str | None, *, rows: int, on_device: bool) -> Backend:
     """The backend for a call with so many rows. No name means ``GPURANSAC_BACKEND``, or auto."""
     name = _named(name)
     if name != "auto":
-        return get(_NUMBERED.sub(r"\1", name))
+        return get(name if name in NAMES else _NUMBERED.sub(r"\1", name))
     for candidate in ("cuda", "cpu") if on_device or rows >= ROWS_WORTH_A_DEVICE else ("cpu",):
         try:
             return get(candidate)
@@ -103,7 +104,8 @@ def choose(name: str | None, *, rows: int, on_device: bool) -> Backend:
 
 def device_for(name: str | None, holding: Any) -> AbstractContextManager[Any]:
     """Makes current the device that is `holding` the data, or that a name like "cuda:1" gives."""
-    if not (numbered := _NUMBERED.match(_named(name))):
+    name = _named(name)
+    if not (numbered := ":" in name and _NUMBERED.match(name)):
         return holding or nullcontext()
     cuda, number = get(numbered[1]).xp.cuda, int(numbered[2])
     if number >= (count := cuda.runtime.getDeviceCount()):

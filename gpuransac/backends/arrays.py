@@ -16,8 +16,7 @@ from gpuransac.formula.program import Program
 
 class ArrayBackend(Backend):
     def __init__(self, xp: Any) -> None:
-        super().__init__()
-        self.xp = xp
+        super().__init__(xp)
         self.name = xp.__name__
         # The host wants temporaries that stay in cache; a device wants few launches.
         self.block_size = 1 << 15 if self.on_host else 1 << 20

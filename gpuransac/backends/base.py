@@ -17,6 +17,8 @@ Array = Any
 Kernel = Callable[..., Any]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_Key = tuple[Formula, bool, Any, Hashable]
+"""A kernel's formula, whether that is summed, its outputs' type and its inputs' layouts."""
 
 _KERNELS_KEPT = 1024
 _MOST_ENTRIES_KEPT = 4096
@@ -33,21 +35,28 @@ class Lanes(NamedTuple):
     width: int
 
 
+class Loop(NamedTuple):
+    """Two formulas that `Backend.iterate` takes turns with."""
+
+    summed: Formula
+    step: Formula
+    state_fields: int
+    passes: int
+
+
 class Backend(ABC):
     """Runs formulas over a batch of problems. `formula.program` describes the arrays."""
 
     name: str
-    xp: Any
-    """The array module: NumPy or CuPy."""
     workers = 1
     """How many calls `each` makes at a time."""
 
-    def __init__(self) -> None:
-        self._kernels: dict[Hashable, Kernel] = {}
-
-    @property
-    def on_host(self) -> bool:
-        return self.xp is np
+    def __init__(self, xp: Any) -> None:
+        self.xp = xp
+        """The array module: NumPy or CuPy."""
+        self.on_host = xp is np
+        self._kernels: dict[_Key, Kernel] = {}
+        self._layouts: Callable[[Sequence[Array]], Hashable] = _layouts
 
     @property
     def memory_budget(self) -> int:
@@ -65,9 +74,14 @@ class Backend(ABC):
 
     def lanes(self, counts: Array) -> Lanes:
         """Lanes for counts that are on the host."""
-        return Lanes(self.xp.asarray(counts, dtype=np.int32), int(counts[counts.argmax()]))
+        if len(counts) == 1:
+            return self.full_lanes(1, int(counts.item()))
+        counts = counts.astype(np.int32, copy=False)
+        return Lanes(self.xp.asarray(counts), counts.item(counts.argmax()))
 
     def full_lanes(self, problems: int, width: int) -> Lanes:
+        if self.on_host and problems == 1:
+            return _lone_lanes(width)
         return Lanes(self.filled((problems,), width, np.int32), width)
 
     def filled(self, shape: tuple[int, ...], value: int, dtype: Any) -> Array:
@@ -79,7 +93,7 @@ class Backend(ABC):
 
     def map(self, formula: Formula, lanes: Lanes, *arrays: Array, dtype: Any = None) -> Any:
         """``formula(lane, *arrays)`` for each lane, as (problems, fields, width); else zero."""
-        return self._kernel(formula, arrays, False, dtype)(lanes, arrays)
+        return self._kernel(formula, False, dtype, arrays)(lanes, arrays)
 
     def reduce(
         self, formula: Formula, lanes: Lanes, rows: Lanes, *arrays: Array, only: Array = None
@@ -89,7 +103,27 @@ class Backend(ABC):
         The result is (problems, fields, width). It is zero beyond the counts, and where the mask
         `only`, of shape (problems, 1, width), is false.
         """
-        return self._kernel(formula, arrays, True, None)(lanes, rows, only, arrays)
+        return self._kernel(formula, True, None, arrays)(lanes, rows, only, arrays)
+
+    def iterate(
+        self, loop: Loop, lanes: Lanes, rows: Lanes, trial: Array, busy: Array, *arrays: Array
+    ) -> Array:
+        """The state, which starts as zeros, after passes of this while any lane is busy::
+
+            sums = reduce(summed, trial, *arrays, only=busy)
+            state, trial, busy = map(step, state, trial, sums, arrays[0])
+
+        A lane that is no longer busy must keep its state, whatever its sums.
+        """
+        state = self.filled((1, loop.state_fields, lanes.width), 0, trial.dtype)
+        for done in range(1, loop.passes + 1):
+            sums = self.reduce(loop.summed, lanes, rows, trial, *arrays, only=busy)
+            state, trial, busy = self.map(loop.step, lanes, state, trial, sums, arrays[0])
+            # Asking a device means waiting for it, so it is asked ever more rarely.
+            may_ask = done < loop.passes and (self.on_host or done in (6, 14))
+            if may_ask and not self.xp.count_nonzero(busy):
+                break
+        return state
 
     def take(self, table: Array, indices: Array, lanes: Lanes, dtype: Any = None) -> Array:
         """The lanes of each problem's table that its (problems, 1, width) indices name."""
@@ -99,9 +133,10 @@ class Backend(ABC):
     def compact(self, mask: Array) -> tuple[Array, Lanes]:
         """Where each problem's (problems, 1, width) mask is true: rising indices, then zeros."""
 
-    def median(self, values: Array) -> Array:
-        """The middle value along a short last axis of odd length."""
-        return self.xp.sort(values)[..., values.shape[-1] // 2]
+    def sorted(self, values: Array) -> Array:
+        """Rising along a short last axis. The values, none of them NaN, may be overwritten."""
+        values.sort()
+        return values
 
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
         """Do independent pieces of work, at once where that helps."""
@@ -118,22 +153,20 @@ class Backend(ABC):
     def _build_reduce(self, program: Program) -> Kernel: ...
 
     def _kernel(
-        self, formula: Formula, arrays: Sequence[Array], summed: bool, dtype: Any
+        self, formula: Formula, summed: bool, dtype: Any, arrays: Sequence[Array]
     ) -> Kernel:
-        layouts = [a if a is None else (a.dtype, a.shape[1:2], a.strides[2:]) for a in arrays]
-        key = (formula, summed, dtype, *layouts)
-        kernel = self._kernels.get(key)
-        if kernel is None:
-            with BUILDING:
-                kernel = self._kernels.get(key)
-                if kernel is None:
-                    stored = None if dtype is None else np.dtype(dtype)
-                    program = trace(formula, arrays, summed=summed, dtype=stored)
-                    kernel = self._build_reduce(program) if summed else self._build_map(program)
-                    if len(self._kernels) >= _KERNELS_KEPT:
-                        del self._kernels[next(iter(self._kernels))]
-                    self._kernels[key] = kernel
-        return kernel
+        key = formula, summed, dtype, self._layouts(arrays)
+        if kernel := self._kernels.get(key):
+            return kernel
+        with BUILDING:
+            if key not in self._kernels:
+                stored = None if dtype is None else np.dtype(dtype)
+                program = trace(formula, arrays, summed=summed, dtype=stored)
+                kernel = self._build_reduce(program) if summed else self._build_map(program)
+                if len(self._kernels) >= _KERNELS_KEPT:
+                    del self._kernels[next(iter(self._kernels))]
+                self._kernels[key] = kernel
+            return self._kernels[key]
 
 
 BUILDING = Lock()
@@ -143,6 +176,16 @@ BUILDING = Lock()
 @lru_cache(256)
 def _filled(xp: Any, device: int | None, shape: tuple[int, ...], value: int, dtype: Any) -> Array:
     return xp.asarray(np.full(shape, value, dtype))
+
+
+@lru_cache(256)
+def _lone_lanes(width: int) -> Lanes:
+    return Lanes(np.array([width], np.int32), width)
+
+
+def _layouts(arrays: Sequence[Array]) -> Hashable:
+    """All that a kernel takes for granted about its arrays."""
+    return tuple([a if a is None else (a.dtype, a.shape[1:2], a.strides[2:]) for a in arrays])
 
 
 def _take(lane: Any, table: Any, indices: Any) -> Any:

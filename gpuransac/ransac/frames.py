@@ -14,6 +14,7 @@ from gpuransac.ransac.rows import Batch, Setting, spread_row
 from gpuransac.ransac.steps import Steps
 
 _FRAME_ROWS = 31  # the rows whose medians give a problem's centre and scale
+_MIDDLE = _FRAME_ROWS // 2
 _ROUNDINGS_A_THRESHOLD = 400  # a row is precise enough if so many of its roundings fit a threshold
 _ALWAYS_IN_REACH = 1e3  # in float64, and in scales from the centre, however small the threshold
 
@@ -21,26 +22,28 @@ _ALWAYS_IN_REACH = 1e3  # in float64, and in scales from the centre, however sma
 def measure(steps: Steps, batch: Batch) -> tuple[Array, Array, Array]:
     """Each problem's frame, if the model allows one, and its settings in float32 and float64."""
     backend, problems = steps.backend, len(batch.counts)
-    center = spread = extent = None
+    sample = deviations = None
     if steps.framed:
         lanes = backend.full_lanes(problems, _FRAME_ROWS)
         sample = backend.map(_frame_row, lanes, batch.table, batch.lanes.counts, dtype=np.float64)
-        center = backend.median(sample)
-        deviations = abs(sample - center[:, :, None])
-        spread, extent = backend.median(deviations), deviations.max(axis=2)
-    settle = _settler(steps.framed, float(np.finfo(batch.raw.dtype).eps))
-    arrays = center, spread, extent, backend.xp.asarray(batch.constants)
+        sample = backend.sorted(sample)
+        deviations = backend.sorted(backend.map(_deviation, lanes, sample))
+    settle = _settler(steps.framed, batch.raw.dtype)
+    arrays = sample, deviations, backend.xp.asarray(batch.constants)
     frame, single, double = backend.map(settle, backend.full_lanes(problems, 1), *arrays)
     return frame[:, :, 0] if steps.framed else None, single[:, :, 0], double[:, :, 0]
 
 
 @lru_cache(128)
-def _settler(recipe: Recipe | None, input_epsilon: float) -> Formula:
-    def settle(lane: Number, center: Any, spread: Any, extent: Any, constants: Vector) -> Any:
+def _settler(recipe: Recipe | None, input_type: np.dtype[Any]) -> Formula:
+    input_epsilon = float(np.finfo(input_type).eps)
+
+    def settle(lane: Number, sample: Table, deviations: Table, constants: Vector) -> Any:
         threshold, options = constants[0], constants[1:]
         frame, absolute_blur, nearness = [0.0], 0.0, [0.0, 0.0]
         if recipe:
-            frame, unit = _frame(recipe, center, spread, extent, threshold)
+            sizes = deviations[_MIDDLE], deviations[_FRAME_ROWS - 1]
+            frame, unit = _frame(recipe, sample[_MIDDLE], *sizes, threshold)
             center, scale, extent = np.split(frame, 3)
             threshold = threshold / unit
             nearness = [
@@ -94,3 +97,7 @@ def _frame(
 
 def _frame_row(lane: Number, table: Table, rows: Number) -> Vector:
     return spread_row(lane, table, rows, _FRAME_ROWS, 0.5)
+
+
+def _deviation(lane: Number, rising: Table) -> Vector:
+    return abs(rising[lane] - rising[_MIDDLE])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.backends import Array, Backend, Lanes, Loop
 from gpuransac.formula import Number, Vector, all_finite, dot, solve_symmetric, where
 from gpuransac.formula.derivatives import linearize
 from gpuransac.formula.program import Table
@@ -82,22 +82,15 @@ class Refiner:
         passes: int,
         busy: Array = None,
     ) -> Array:
-        state: Array = None
-        for done in range(1, passes + 1):
-            arrays = trial, rows.table, rows.setting, rows.frame
-            sums = backend.reduce(self.sum_equations, lanes, rows.lanes, *arrays, only=busy)
-            if state is None:
-                fields = trial.shape[1] + sums.shape[1] + 2
-                state = backend.filled((1, fields, lanes.width), 0, sums.dtype)
-            state, trial, busy = backend.map(self.advance, lanes, state, trial, sums, rows.setting)
-            # Asking a device means waiting for it, so it is asked ever more rarely.
-            may_ask = done < passes and (backend.on_host or done in (6, 14))
-            if may_ask and not backend.xp.count_nonzero(busy):
-                break
+        dof = self._recipe.dof
+        fields = PARAMS.start + trial.shape[1] + dof * (dof + 3) // 2 + 2
+        loop = Loop(self.sum_equations, self.advance, fields, passes)
+        arrays = rows.setting, rows.table, rows.frame
+        state = backend.iterate(loop, lanes, rows.lanes, trial, busy, *arrays)
         return state[:, : PARAMS.start + trial.shape[1]]
 
     def sum_equations(
-        self, lane: Number, row: Number, models: Table, table: Table, numbers: Vector, frame: Any
+        self, lane: Number, row: Number, models: Table, numbers: Vector, table: Table, frame: Any
     ) -> list[Number]:
         recipe, setting = self._recipe, Setting.read(numbers)
         model, fields = recipe.bind(setting.options), normalised(table[row], frame)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gpuransac import backends
+from gpuransac.backends import Loop
 from gpuransac.formula import repeat, where
 from gpuransac.formula.values import ARITHMETIC, COMPARISONS, FUNCTIONS
 
@@ -143,7 +144,30 @@ def test_compact_lists_set_lanes_in_order(run, width):
         assert found.tolist() == [*np.flatnonzero(own), *[0] * (lanes.width - own.sum())]
 
 
-def test_median_copes_with_ties(run):
+def test_sorting_copes_with_ties(run):
     values = rng.integers(6, size=(20, 2, 7)).astype(float)
-    found = run.backend.median(run.backend.xp.asarray(values))
-    np.testing.assert_array_equal(run.backend.to_host(found), np.median(values, axis=2))
+    found = run.backend.sorted(run.backend.xp.array(values))
+    np.testing.assert_array_equal(run.backend.to_host(found), np.sort(values))
+
+
+def gap(lane, row, trials, step_size, table):
+    return table[row] - trials[lane]
+
+
+def descend(lane, states, trials, sums, step_size):
+    _, passes = states[lane]
+    is_open = (passes == 0) | (states[lane][0] != trials[lane][0])
+    moved = trials[lane][0] + where(abs(sums[lane][0]) > 1, step_size * sums[lane][0], 0.0)
+    state = where(is_open, [trials[lane][0], passes + 1], states[lane])
+    return state, where(is_open, moved, trials[lane][0]), is_open & (moved != trials[lane][0])
+
+
+@pytest.mark.parametrize("rows", [10, 20_000])
+def test_iterating_leaves_its_inputs_and_stops_each_lane_in_its_own_time(run, rows):
+    xp, starts = run.backend.xp, np.array([[[1 + 8 / rows, 1, 1 + 2**30 / rows]], [[1, 5, 5]]])
+    trial, table = xp.array(starts), xp.ones((2, 1, rows))
+    loop = Loop(gap, descend, state_fields=2, passes=9)
+    lanes = run.lanes([3, 1]), run.lanes([rows, rows])
+    state = run.backend.iterate(loop, *lanes, trial, None, xp.full(2, 0.4 / rows), table)
+    assert run.backend.to_host(state)[:, 1].tolist() == [[6, 1, 9], [1, 0, 0]]
+    np.testing.assert_array_equal(run.backend.to_host(trial), starts)

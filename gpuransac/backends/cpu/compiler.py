@@ -1,12 +1,12 @@
 """Turning LLVM IR into functions that Python can call."""
 
-import ctypes
-from collections.abc import Callable
 from itertools import count
+from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 
+from gpuransac.backends.cpu import calling
 from gpuransac.backends.cpu.cache import cached
 
 
@@ -28,19 +28,23 @@ class Compiler:
         self._identity = f"{llvmlite.__version__} {target.triple} {self.processor} {features}\n"
         self._linker = llvm.create_lljit_compiler()
         self._serial = count()
+        self._relay = self._link(calling.RELAY, calling.SYMBOLS)
 
-    def compile(self, source: str) -> Callable[..., None]:
-        """The function ``kernel`` of a tuple. It runs without Python's interpreter lock."""
-        library = (
-            llvm.JITLibraryBuilder()
-            .add_object_img(cached(self._identity + source, lambda: self._machine_code(source)))
+    def compile(self, source: str) -> calling.Entries:
+        return calling.entries(self._link(source, {}), self._relay)
+
+    def _link(self, source: str, symbols: dict[str, Any]) -> Any:
+        builder = llvm.JITLibraryBuilder()
+        for name, address in symbols.items():
+            builder.import_symbol(name, address)
+        return (
+            builder.add_object_img(
+                cached(self._identity + source, lambda: self._machine_code(source))
+            )
             .add_current_process()
             .export_symbol("kernel")
             .link(self._linker, f"kernel{next(self._serial)}")
         )
-        function = ctypes.CFUNCTYPE(None, ctypes.py_object)(library["kernel"])
-        function.library = library  # type: ignore[attr-defined]  # the code lives as long as this
-        return function
 
     def _machine_code(self, source: str) -> bytes:
         module = llvm.parse_assembly(source)

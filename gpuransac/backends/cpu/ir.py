@@ -27,6 +27,9 @@ class Register(NamedTuple):
         return f"{self.type} {self.name}"
 
 
+ARGUMENTS = Register("ptr", 0, "%arguments")
+
+
 def vector_type(element: str, width: int) -> str:
     return f"<{width} x {element}>" if width else element
 
@@ -44,13 +47,13 @@ class Function:
         self._declarations: set[str] = set()
         self._serial = count()
 
-    def text(self, parameters: Iterable[str]) -> str:
+    def text(self, result: Register | None = None) -> str:
         return "\n".join(
             [
-                f"define void @kernel({', '.join(parameters)}) nounwind {{",
+                f"define i64 @kernel({ARGUMENTS}) nounwind {{",
                 *self._variables,
                 *self._lines,
-                "ret void",
+                f"ret {result or integer(0)}",
                 "}",
                 *sorted(self._declarations),
             ]

@@ -8,7 +8,7 @@ and lanes to do, so that threads can share a kernel.
 
 import numpy as np
 
-from gpuransac.backends.cpu.ir import Function, Register, integer, zero
+from gpuransac.backends.cpu.ir import ARGUMENTS, Function, Register, integer, zero
 from gpuransac.backends.cpu.printer import Printer
 from gpuransac.formula.program import Program
 from gpuransac.formula.tape import LANE, ROW
@@ -16,8 +16,12 @@ from gpuransac.formula.tape import LANE, ROW
 SLICE_ROWS = 1 << 14
 """Rows are summed in slices of this fixed length, so that no sum depends on the thread count."""
 
-_ARGUMENTS = Register("ptr", 0, "%arguments")
-_DATA, _SHAPE, _STRIDES = (object.__basicsize__ + np.intp().itemsize * at for at in (0, 2, 3))
+_WORD = np.intp().itemsize
+_DATA, _AXES, _SHAPE, _STRIDES, _, _DTYPE = (object.__basicsize__ + _WORD * at for at in range(6))
+_TYPE, _LENGTH = object.__basicsize__ - _WORD, object.__basicsize__
+_SIZE = object.__basicsize__ + 2 * _WORD  # of a type's instances
+_TYPE_CODES = object.__basicsize__ + _WORD  # of a dtype: its kind, type and byte order
+_STIRRER = 0x5851F42D4C957F2D
 
 
 class _Array:
@@ -25,8 +29,8 @@ class _Array:
 
     def __init__(self, function: Function, position: int, axes: int) -> None:
         self._function = f = function
-        item = integer(tuple.__basicsize__ + np.intp().itemsize * position)
-        array = f.read("ptr", f.offset(_ARGUMENTS, item))
+        item = integer(tuple.__basicsize__ + _WORD * position)
+        array = f.read("ptr", f.offset(ARGUMENTS, item))
         self._data, shape, strides = (
             f.read("ptr", f.offset(array, integer(at))) for at in (_DATA, _SHAPE, _STRIDES)
         )
@@ -86,7 +90,14 @@ def map_kernel(program: Program, width: int) -> str:
             varying = [node for node in program.nodes if node.varies]
             printer.emit(varying, lane, remaining=f.binary("sub", stop, lane))
             printer.store(targets)
-    return f.text([str(_ARGUMENTS)])
+        unused = f.call("i64", 0, "smax.i64", stop, first_lane)
+        with f.only_if(f.binary("icmp slt", unused, lane_limit)):
+            for array, operand in zip(outputs, program.outputs, strict=True):
+                size = f.binary("mul", f.binary("sub", lane_limit, unused), operand.dtype.itemsize)
+                with f.loop(integer(0), integer(operand.fields)) as field:
+                    start = array.at(problem, field, unused)
+                    f.call("void", 0, "memset.p0.i64", start, zero("i8", 0), size, zero("i1", 0))
+    return f.text()
 
 
 def reduce_kernel(program: Program, width: int) -> str:
@@ -112,7 +123,7 @@ def reduce_kernel(program: Program, width: int) -> str:
                     printer.emit((node for node in program.nodes if node.varies == LANE), lane)
                     for field, total in enumerate(_sum_rows(printer, program, start, stop)):
                         f.write(total, sums.at(problem, part, integer(field), lane))
-    return f.text([str(_ARGUMENTS)])
+    return f.text()
 
 
 def _sum_rows(
@@ -142,9 +153,37 @@ def _sum_rows(
     ]
 
 
-def compact_kernel() -> str:
-    """``(mask, indices, counts)``. The indices need one spare lane."""
+def layouts_kernel() -> str:
+    """A 64-bit digest of the type, axes, fields and step of each item, which may also be None."""
     f = Function()
+    digest = f.variable(integer(1))
+
+    def stir(number: Register) -> None:
+        stirred = f.binary("mul", f.binary("add", f.read("i64", digest), number), _STIRRER)
+        f.write(f.binary("xor", stirred, f.binary("lshr", stirred, 32)), digest)
+
+    def field(element: str, owner: Register, at: int) -> Register:
+        value = f.read(element, f.offset(owner, integer(at)))
+        return f.cast("zext", value, "i64") if element in ("i24", "i32") else value
+
+    items = f.offset(ARGUMENTS, integer(tuple.__basicsize__))
+    with f.loop(integer(0), field("i64", ARGUMENTS, _LENGTH)) as position:
+        array = f.read("ptr", f.offset(items, position, "ptr"))
+        stir(position)
+        size = field("i64", field("ptr", array, _TYPE), _SIZE)
+        with f.only_if(f.binary("icmp ne", size, type(None).__basicsize__)):
+            stir(field("i24", field("ptr", array, _DTYPE), _TYPE_CODES))
+            stir(axes := field("i32", array, _AXES))
+            for axis, entries in ((1, _SHAPE), (2, _STRIDES)):
+                with f.only_if(f.binary("icmp sgt", axes, axis)):
+                    stir(field("i64", field("ptr", array, entries), _WORD * axis))
+    return f.text(f.read("i64", digest))
+
+
+def compact_kernel() -> str:
+    """``(mask, indices, counts)``, giving the largest count. The indices need one spare lane."""
+    f = Function()
+    most = f.variable(integer(0))
     mask, indices, counts = _Array(f, 0, 3), _Array(f, 1, 1), _Array(f, 2, 1)
     with f.loop(integer(0), mask.shape[0]) as problem:
         found, kept = f.variable(integer(0)), indices.at(problem)
@@ -157,4 +196,5 @@ def compact_kernel() -> str:
         total = f.read("i64", found)
         f.write(zero("i32", 0), f.offset(kept, total, "i32"))
         f.write(f.cast("trunc", total, "i32"), counts.at(problem))
-    return f.text([str(_ARGUMENTS)])
+        f.write(f.call("i64", 0, "smax.i64", total, f.read("i64", most)), most)
+    return f.text(f.read("i64", most))

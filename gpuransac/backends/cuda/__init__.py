@@ -19,13 +19,12 @@ _ROWS_WORTH_A_BLOCK = 1024
 
 class CudaBackend(Backend):
     name = "cuda"
-    xp = cupy
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(cupy)
         self._compact = cupy.RawKernel(source.COMPACT, "compact")
-        self._median = cupy.ElementwiseKernel(
-            "raw T values, int32 length", "T middle", source.MEDIAN, "median"
+        self._sort = cupy.ElementwiseKernel(
+            "raw T values, int32 length", "raw T rising", source.SORT, "sort"
         )
 
     def describe(self) -> str:
@@ -39,9 +38,8 @@ class CudaBackend(Backend):
         self._compact((problems,), (BLOCK,), (cupy.ascontiguousarray(mask), width, indices, counts))
         return indices, Lanes(counts, width)
 
-    def median(self, values: Array) -> Array:
-        middle = cupy.empty(values.shape[:-1], values.dtype)
-        return self._median(values, values.shape[-1], middle)
+    def sorted(self, values: Array) -> Array:
+        return self._sort(values, values.shape[-1], cupy.empty_like(values), size=values.size)
 
     def _build_map(self, program: Program) -> Kernel:
         kernel = _compile(program, source.map_source(program))

@@ -130,18 +130,13 @@ extern "C" __global__ void __launch_bounds__($block) compact(
 }
 """).substitute(block=BLOCK, warp=WARP)
 
-# The body of an elementwise kernel: the greatest value with at most half of the others below it.
-MEDIAN = """
-const long long first = i * length;
-bool found = false;
-for (int a = 0; a < length; ++a) {
-  int below = 0;
-  for (int b = 0; b < length; ++b) below += values[first + b] < values[first + a];
-  if (below <= length / 2 && (!found || values[first + a] > middle)) {
-    middle = values[first + a];
-    found = true;
-  }
-}
+# The body of an elementwise kernel. Each value counts those before it, and so finds its own place.
+SORT = """
+const long long first = i - i % length;
+int place = 0;
+for (long long other = first; other < first + length; ++other)
+  place += values[other] < values[i] || (values[other] == values[i] && other < i);
+rising[first + place] = values[i];
 """
 
 
