@@ -111,7 +111,7 @@ def scoring_job(model: gr.Model, data, threshold: float, problems: int, models: 
     raw, counts = given.stack([0], cupy).repeat(problems, axis=0), given.counts.repeat(problems)
     constants = np.tile(np.append(threshold, steps.options), (problems, 1))
     batch = Batch(raw, backend.lanes(counts), counts, constants)
-    [(_, pool, _)] = pools(steps, batch, int(counts[0]), np.random.SeedSequence(0))
+    [(_, pool, _)] = pools(steps, batch, int(counts[0]), 0)
     shape = problems, steps.layout.size, models
     table = cupy.asarray(np.random.default_rng(0).normal(size=shape), np.float32)
     lanes = backend.full_lanes(problems, models)

@@ -8,7 +8,6 @@ from gpuransac.formula import (
     cross,
     every,
     leading_sign,
-    least_height,
     smallest,
     unit,
     where,
@@ -40,7 +39,7 @@ class Homography(Transform):
         return [TransformParams(unit((weighted @ opposite_sides).ravel()).reshape(3, 3))]
 
     def clearance(self, *matches: Match) -> Number:
-        return smallest(map(least_height, zip(*matches, strict=True)))
+        return smallest(map(_least_height, zip(*matches, strict=True)))
 
     def accepts(self, params: TransformParams, *matches: Match) -> Number:
         """A view of a plane keeps the orientation of all its triangles, or mirrors them all."""
@@ -69,6 +68,12 @@ def _areas(points: tuple[Vector, ...]) -> Vector:
     a, b, c, d = points
     corners = (b, c, d), (c, a, d), (a, b, d), (a, b, c)
     return np.array([cross(q - p, r - p) for p, q, r in corners])
+
+
+def _least_height(points: tuple[Vector, ...]) -> Number:
+    """At most that of any triangle of the points, from areas that the solver needs anyway."""
+    first, *others = points
+    return smallest(abs(_areas(points))) / abs(np.array(others) - first).sum()
 
 
 def _line(p: Vector, q: Vector) -> Vector:

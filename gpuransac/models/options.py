@@ -60,7 +60,9 @@ def for_problem(model: Any, problem: int) -> Any:
 
 
 def _stacked(model: Any) -> dict[str, Array]:
-    values = {name: getattr(model, name) for name in getattr(model, "per_problem", ())}
+    if not (names := getattr(model, "per_problem", ())):
+        return {}
+    values = {name: getattr(model, name) for name in names}
     return {name: value for name, value in values.items() if np.ndim(value) == 3}
 
 

@@ -52,8 +52,6 @@ def batches(
 
 def groups(draws: Array, most_lanes: int, backend: Backend) -> list[Members]:
     """The problems that have samples to draw. On the host, those with about as many go together."""
-    if len(draws) == 1:
-        return [EVERYONE] if draws[0] else []
     most_lanes = min(most_lanes, _CACHED_LANES) if backend.on_host else most_lanes
     waiting, found = np.argsort(-draws, kind="stable")[: np.count_nonzero(draws)], []
     while len(waiting):

@@ -14,7 +14,7 @@ from gpuransac.formula import Number
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import Rows
 from gpuransac.ransac.sampling import Sampler, distinct_rows
-from gpuransac.ransac.scoring import Leaders, leaders, preview
+from gpuransac.ransac.scoring import Leaders, leaders, preview, preview_rows
 from gpuransac.ransac.steps import PARAMS, Hypotheses, Steps
 from gpuransac.ransac.stopping import Tally
 
@@ -32,12 +32,13 @@ _CHANCE_SCORE = 8.0
 
 def draws(steps: Steps, tally: Tally, rows: Array, cap: int) -> Array:
     """The most that each problem's challenge needs."""
-    inliers, outliers, deciding = tally.inliers, rows - tally.inliers, steps.rows_that_decide
+    inliers, deciding = tally["inliers"], steps.rows_that_decide
+    outliers = rows - inliers
     chance = np.clip(_MISSED_SHARE * inliers / np.maximum(outliers, 1), 1e-3, 0.7) ** deciding
     enough = np.minimum(_CLEAN_SAMPLES / chance, min(_MOST_DRAWS, cap))
     is_possible = (outliers > deciding) & (inliers >= steps.sample_size)
     # A search that ran its course has tried many samples with one deciding row, but few with two.
-    return (enough * (is_possible & (~tally.converged | (deciding > 1)))).astype(np.int32)
+    return (enough * (is_possible & ((tally["converged"] == 0) | (deciding > 1)))).astype(np.int32)
 
 
 def challengers(
@@ -65,8 +66,9 @@ def challengers(
     unexplained = Rows(
         backend.take(pool.table, outliers, outside), outside, about_as_many, pool.setting
     )
-    missed, phase = _MISSED_SHARE * scores, backend.filled((1,), 0, np.float64)
-    if passed := preview(steps, alive.models, alive.lanes, unexplained, missed, phase):
+    rows = preview_rows(_MISSED_SHARE * scores, about_as_many)
+    phase = backend.filled((1,), 0, np.int32)
+    if passed := preview(steps, alive.models, alive.lanes, unexplained, rows, phase):
         alive = alive.subset(backend, *passed)
     return leaders(
         steps, alive.models, alive.lanes, unexplained, np.full(len(draws), _CHANCE_SCORE)
@@ -98,7 +100,7 @@ def _hypotheses(
     steps: Steps, sides: Sides, pool: Rows, sampler: Sampler, draws: Array
 ) -> Hypotheses:
     backend, lanes = steps.backend, steps.backend.lanes(draws)
-    arrays = sampler.spare(lanes.width), *[x for rows, own in sides for x in (rows, own.counts)]
+    arrays = sampler.uniforms(lanes.width), *[x for rows, own in sides for x in (rows, own.counts)]
     samples = backend.map(_mixer(steps.rows_that_decide), lanes, *arrays, dtype=np.int32)
     solved = steps.solve(samples, lanes, pool)
     chosen = Hypotheses(None, *backend.compact(solved.accepted.reshape(len(draws), 1, -1)))

@@ -11,7 +11,7 @@ from gpuransac.ransac.history import Improvement, ending_with
 from gpuransac.ransac.options import Options, rows_for
 from gpuransac.ransac.outcome import NO_STRUCTURE, OK, TOO_FEW_INLIERS, Outcome
 from gpuransac.ransac.packing import pools, usable_rows
-from gpuransac.ransac.rows import Batch, members_where, within
+from gpuransac.ransac.rows import Batch, Members, members_where, within
 from gpuransac.ransac.search import Search
 from gpuransac.ransac.steps import Steps
 from gpuransac.ransac.stopping import Tally
@@ -34,14 +34,13 @@ def fit_batch(
     sample_sizes = rows_for(options.sample_size, finite.counts, steps.sample_size)
     min_inliers = rows_for(options.min_inliers, finite.counts, 1)
     outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
-    has_enough = finite.counts >= np.maximum(sample_sizes, min_inliers)
+    has_enough = (finite.counts >= sample_sizes) & (finite.counts >= min_inliers)
     if is_chance is not None:
         outcome.facts["status"][is_chance & has_enough] = NO_STRUCTURE
         has_enough &= ~is_chance
 
     found = []
-    for size in set(sample_sizes[has_enough].tolist()):
-        alike = members_where(has_enough & (sample_sizes == size))
+    for size, alike in _by_sample_size(sample_sizes, has_enough):
         group = finite.select(backend, alike)
         pooled = pool_size(options, size) if size == steps.sample_size else group.lanes.width
         for members, pool, whole in pools(steps, group, pooled, options.seed):
@@ -57,7 +56,8 @@ def fit_batch(
                 outcome.history.update(zip(numbers, histories, strict=True))
     del finite  # make room for the residuals
 
-    outcome.params = np.full((len(batch.counts), steps.layout.size), np.nan)
+    outcome.params = np.empty((len(batch.counts), steps.layout.size))
+    outcome.params.fill(np.nan)
     for positions, params in found:
         outcome.params[positions] = params
     _measure(steps, batch, outcome)
@@ -66,9 +66,14 @@ def fit_batch(
     return outcome
 
 
+def _by_sample_size(sizes: Array, is_wanted: Array) -> list[tuple[int, Members]]:
+    if isinstance(sizes, int):
+        return [(sizes, members_where(is_wanted))] if np.count_nonzero(is_wanted) else []
+    return [(x, members_where(is_wanted & (sizes == x))) for x in set(sizes[is_wanted].tolist())]
+
+
 def pool_size(options: Options, sample_size: int) -> int:
-    least_findable_share = options.max_iterations ** (-1 / sample_size)
-    return max(_SMALLEST_POOL, int(_INLIERS_IN_A_POOL / least_findable_share))
+    return max(_SMALLEST_POOL, int(_INLIERS_IN_A_POOL / options.findable_share(sample_size)))
 
 
 def _measure(steps: Steps, batch: Batch, outcome: Outcome) -> None:

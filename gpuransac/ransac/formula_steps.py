@@ -78,6 +78,10 @@ class FormulaSteps(Steps):
         self.directions_in = () if model.features_in else model.uncentered
         # A scan may hold several shapes of about one size. Refining matches costs more.
         self.candidates, self.passes = (4, 3) if model.fits_matches else (8, 4)
+        self.spots_copies = type(model).clearance is not Model.clearance
+        # With the cheapest samples, another round costs more than thousands that were not needed.
+        is_cheap = formulas.recipe.survey.solutions == 1 and not model.solves_in_float64
+        self.growth = 8 if is_cheap else 3
         self.is_strict = type(model).admits is not Model.admits
         self.framed = formulas.recipe if recipe.is_framed else None
         self.options = recipe.options.numbers

@@ -1,6 +1,5 @@
 """A call's arguments, checked and made ready for the engine."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -56,7 +55,7 @@ class Job(NamedTuple):
         thresholds = np.full(count, np.nan) if is_auto else checked_thresholds(threshold, count)
         scores = None if quality is None else qualities(quality, problems)
 
-        rows = int(np.add.reduce(problems.counts))
+        rows = sum(problems.counts.tolist())
         chosen = backends.choose(backend, rows=rows, on_device=problems.device is not None)
         minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
         columns = problems.columns or getattr(model, "columns", None)
@@ -133,8 +132,10 @@ class Job(NamedTuple):
 
 def _checked_copy(model: Any) -> AnyModel:
     """A copy, so that changing the model's options later cannot change a result's distances."""
-    if isinstance(model, Model | ArrayModel):
-        return copy.copy(model)
+    if isinstance(model, ArrayModel):
+        return model
+    if isinstance(model, Model):
+        return model.__copy__()
     if isinstance(model, type) and issubclass(model, Model):
         raise TypeError(f"model must be an instance: write {model.__name__}()")
     raise TypeError(f"model must be a Model or an ArrayModel, not {type(model).__name__}")

@@ -1,6 +1,7 @@
 """The keywords of `fit` and `fit_many`, checked in one place."""
 
 from numbers import Integral
+from random import SystemRandom
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,13 @@ class Options(NamedTuple):
     max_iterations: int
     min_inliers: int | float
     sample_size: int | float
-    seed: np.random.SeedSequence
+    seed: int
     history: bool
     memory_budget: int
+
+    def findable_share(self, sample_size: int) -> float:
+        """The share of inliers that gives one clean sample in a whole search."""
+        return float(self.max_iterations ** (-1 / sample_size))
 
     @classmethod
     def checked(
@@ -59,21 +64,25 @@ class Options(NamedTuple):
             minimal
             if sample_size is None
             else _count_or_share("sample_size", sample_size, minimal),
-            np.random.SeedSequence(None if seed is None else checked_count("seed", seed, least=0)),
+            SystemRandom().getrandbits(128)
+            if seed is None
+            else checked_count("seed", seed, least=0),
             bool(history),
             checked_count("memory_budget", memory_budget, least=1),
         )
 
 
-def rows_for(amount: int | float, rows: Array, least: int) -> Array:
-    """For each problem, the rows that a count or a share stands for. Shares round up."""
+def rows_for(amount: int | float, rows: Any, least: int) -> Any:
+    """The rows that a count stands for; or a share, of each number of `rows`. Shares round up."""
     if isinstance(amount, int):
-        return rows * 0 + max(amount, least)
+        return max(amount, least)
     # 0.07 * 100 is a hair above 7 in binary, and must not round up to 8.
     return np.maximum(np.ceil(amount * rows * (1 - 1e-12)).astype(np.int64), least)
 
 
 def checked_thresholds(threshold: Any, problems: int) -> Array:
+    if type(threshold) is float and 0 < threshold < np.inf:
+        return np.array([threshold]).repeat(problems)
     values = np.asarray(on_host(threshold))
     if values.dtype.kind not in "fiu":
         raise TypeError(f'threshold must be a positive number or "auto", not {threshold!r}')

@@ -1,6 +1,8 @@
 """What the engine knows about each problem of a batch when it is done."""
 
 from dataclasses import dataclass, field
+from math import expm1
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,26 +14,29 @@ from gpuransac.ransac.stopping import DRAWS_AN_ITERATION, Tally
 REASONS = (None, "too_few_rows", "degenerate", "rejected", "too_few_inliers", "no_structure")
 """The stable codes of `Fit.reason`, by status."""
 OK, TOO_FEW_ROWS, DEGENERATE, REJECTED, TOO_FEW_INLIERS, NO_STRUCTURE = range(len(REASONS))
+_STATUS_BY_STAGE = np.array([DEGENERATE, REJECTED, TOO_FEW_INLIERS, OK])
 
 NO_STRUCTURE_MESSAGE = (
     "No model holds more rows than chance would give it, so there is no noise to measure. Check "
     "the model and the data's columns, raise max_iterations, or give a threshold."
 )
 
-FACTS = np.dtype(
-    [
-        ("status", np.int8),
-        ("converged", bool),
-        ("confidence", np.float64),
-        ("iterations", np.int64),
-        ("draws", np.int64),
-        ("support", np.int64),  # the best model's inliers, even if they are too few
-        ("finite_rows", np.int64),
-        ("sample_size", np.int64),
-        ("min_inliers", np.int64),
-    ],
-    align=True,
-)
+
+class Facts(NamedTuple):
+    status: int
+    converged: bool
+    log_risk: float
+    """The logarithm of one less the confidence."""
+    iterations: int
+    draws: int
+    support: int
+    """The best model's inliers, even if they are too few."""
+    finite_rows: int
+    sample_size: int
+    min_inliers: int
+
+
+FACTS = np.dtype(list(Facts.__annotations__.items()), align=True)
 
 
 @dataclass
@@ -59,27 +64,15 @@ class Outcome:
         return outcome
 
     def record(self, positions: Members, tally: Tally) -> None:
-        # A model needs a sample, and inliers need a model, so the causes add up to the last one.
-        cause = np.sign(tally.samples) + np.sign(tally.models) + DEGENERATE
-        self.facts["status"][positions] = cause * (tally.inliers == 0)
-        for name in ("converged", "confidence", "iterations", "draws"):
-            self.facts[name][positions] = getattr(tally, name)
+        self.facts["status"][positions] = _STATUS_BY_STAGE.take(tally["stage"].astype(int))
+        for name in ("converged", "log_risk", "iterations", "draws"):
+            self.facts[name][positions] = tally[name]
 
 
-def explain(
-    *,
-    status: int,
-    converged: bool,
-    confidence: float,
-    iterations: int,
-    draws: int,
-    support: int,
-    finite_rows: int,
-    sample_size: int,
-    min_inliers: int,
-    threshold: float,
-) -> str:
-    """A sentence on one problem's `FACTS`: what was found, or why not and what to change."""
+def explain(facts: Facts, threshold: float) -> str:
+    """A sentence on one problem: what was found, or why not and what to change."""
+    status, converged, log_risk, iterations, draws, support = facts[:6]
+    finite_rows, sample_size, min_inliers = facts[6:]
     match REASONS[status]:
         case "too_few_rows" if finite_rows < sample_size:
             return (
@@ -116,5 +109,5 @@ def explain(
         limit = "the limit on redrawing degenerate samples"
     return (
         f"{found}. Not converged: {limit} ended the search after {iterations:,} "
-        f"iterations, at confidence {confidence:.3g}."
+        f"iterations, at confidence {-expm1(log_risk):.3g}."
     )

@@ -15,6 +15,8 @@ from gpuransac.formula.program import Table
 from gpuransac.ransac.frames import measure
 from gpuransac.ransac.hubs import without_hubs
 from gpuransac.ransac.rows import (
+    EVERYONE,
+    GOLDEN,
     Batch,
     Members,
     Rows,
@@ -49,15 +51,14 @@ def usable_rows(backend: Backend, batch: Batch, quality: Array) -> Batch:
     return Batch(raw, Lanes(lanes.counts, raw.shape[1]), counts, batch.constants)
 
 
-def pools(
-    steps: Steps, batch: Batch, size: int, seed: np.random.SeedSequence
-) -> Iterator[tuple[Members, Rows, Rows]]:
+def pools(steps: Steps, batch: Batch, size: int, seed: int) -> Iterator[tuple[Members, Rows, Rows]]:
     """For the problems of each precision: who they are, their pool, and all of their rows."""
     backend = steps.backend
     frame, single, double = measure(steps, batch)
-    phase = backend.xp.asarray(seed.pool[:1] / 2**32)
-    counts = np.minimum(batch.counts, size)
-    lanes = batch.lanes if batch.lanes.width <= size else backend.lanes(counts)
+    phase = backend.xp.asarray([(seed % 2**32 + 1) * GOLDEN % 1])
+    counts, lanes = batch.counts, batch.lanes
+    if lanes.width > size:
+        lanes = backend.lanes(counts := np.minimum(counts, size))
 
     def pool(setting: Array, dtype: type) -> tuple[Rows, Array]:
         """With the number of rows that are out of its reach."""
@@ -68,21 +69,24 @@ def pools(
             return without_hubs(backend, rows, steps.columns[0] or 1)
         return rows, _count_not_finite(backend, table, lanes) if dtype is np.float32 else 0
 
-    def group(chosen: Array, of_all: Rows) -> tuple[Members, Rows, Rows]:
-        members = members_where(chosen)
+    def group(members: Members, of_all: Rows) -> tuple[Members, Rows, Rows]:
         own = batch.select(backend, members)
         own_frame = None if frame is None else frame[members]
         whole = Rows(own.table, own.lanes, own.counts, double[members], own_frame)
         return members, of_all.select(backend, members), whole
 
-    needs_double = np.ones(len(counts), bool)
-    if frame is not None:
-        rough, lost = pool(single, np.float32)
-        needs_double = lost > _SHARE_OUT_OF_REACH * counts
-        if np.count_nonzero(needs_double) < len(counts):
-            yield group(~needs_double, rough)
-    if np.count_nonzero(needs_double):
-        yield group(needs_double, pool(double, np.float64)[0])
+    if frame is None:
+        yield group(EVERYONE, pool(double, np.float64)[0])
+        return
+    rough, lost = pool(single, np.float32)
+    if not np.count_nonzero(lost):
+        yield group(EVERYONE, rough)
+        return
+    needs_double = lost > _SHARE_OUT_OF_REACH * counts
+    if not needs_double.all():
+        yield group(members_where(~needs_double), rough)
+    if needs_double.any():
+        yield group(members_where(needs_double), pool(double, np.float64)[0])
 
 
 def _count_not_finite(backend: Backend, table: Array, rows: Lanes) -> Array:

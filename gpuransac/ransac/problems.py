@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ MOST_ROWS = 2**31 - 2**20
 """Kernels index rows with 32 bits, and step past the last by less than this leaves."""
 
 _DLPACK_CUDA_DEVICES = (2, 13)  # device memory and managed memory
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Problems(ABC):
@@ -39,7 +41,8 @@ class Stacked(Problems):
 
     def __init__(self, parts: list[Array]) -> None:
         self.parts = parts
-        self.counts = np.array(parts[0].shape[1]).repeat(len(parts[0]))
+        self.counts = np.empty(len(parts[0]), np.int64)
+        self.counts.fill(parts[0].shape[1])
         self.columns = _columns([part.shape[1:] for part in parts])
         self.device = _device(parts)
 
@@ -159,7 +162,7 @@ def _as_array(data: Any) -> Array:
 
 
 def _columns(shapes: Sequence[tuple[int, ...]]) -> Columns | None:
-    if all(shape == (0,) for shape in shapes):
+    if shapes.count((0,)) == len(shapes):
         return None
     return tuple([shape[1] if len(shape) == 2 else None for shape in shapes])
 
@@ -172,7 +175,7 @@ def _device(arrays: list[Array]) -> Any:
 
 
 def _float_type(arrays: list[Array]) -> np.dtype[Any]:
-    return np.dtype(np.float32 if all(x.dtype == np.float32 for x in arrays) else np.float64)
+    return _SINGLE if {x.dtype for x in arrays} <= {_SINGLE} else _DOUBLE
 
 
 def _moved(array: Array, xp: Any) -> Array:
@@ -184,5 +187,15 @@ def _fill(target: Array, parts: Sequence[Array]) -> None:
     start = 0
     for part in parts:
         columns = part if part.ndim == target.ndim else part[..., None]
-        target[..., start : start + columns.shape[-1]] = columns
-        start += columns.shape[-1]
+        width = columns.shape[-1]
+        own, start = target[..., start : start + width], start + width
+        if type(part) is np.ndarray and part.dtype == target.dtype and columns.flags.c_contiguous:
+            # NumPy would loop over each row's few numbers, which takes five times as long.
+            row = _row_type(width * part.itemsize)
+            own, columns = own.view(row), columns.view(row)
+        own[...] = columns
+
+
+@lru_cache(64)
+def _row_type(size: int) -> np.dtype[Any]:
+    return np.dtype((np.void, size))

@@ -20,8 +20,8 @@ class Progress:
 
     def after_round(self, tally: Tally) -> None:
         if self._bar is not None and self._counts_iterations:
-            self._bar.total = int(tally.iterations[0] + tally.wanted[0])
-            self._bar.update(int(tally.iterations[0]) - self._bar.n)
+            self._bar.total = int(tally["iterations"][0] + tally["wanted"][0])
+            self._bar.update(int(tally["iterations"][0]) - self._bar.n)
 
     def after_batch(self, done: int) -> None:
         if self._bar is not None and not self._counts_iterations:

@@ -13,7 +13,7 @@ from gpuransac.models.layout import Layout, as_dict
 from gpuransac.models.options import for_problem
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.measuring import distances
-from gpuransac.ransac.outcome import FACTS, OK, REASONS, Outcome, explain
+from gpuransac.ransac.outcome import FACTS, OK, REASONS, Facts, Outcome, explain
 
 
 class Call(NamedTuple):
@@ -57,22 +57,22 @@ class Fit:
 
     @classmethod
     def _of(cls, call: Call, problem: int, outcome: Outcome, at: int) -> "Fit":
-        facts = dict(zip(FACTS.names or (), outcome.facts[at].item(), strict=True))
-        ok, rows = facts["status"] == OK, call.rows.item(problem)
+        facts = Facts(*outcome.facts.item(at))
+        ok, rows = facts.status == OK, call.rows.item(problem)
         threshold = call.thresholds.item(problem)
         return cls(
             model=for_problem(call.model, problem),
             ok=ok,
-            reason=REASONS[facts["status"]],
-            message=explain(threshold=threshold, **facts),
+            reason=REASONS[facts.status],
+            message=explain(facts, threshold),
             params=call.layout.unflatten(outcome.params[at].copy()) if ok else None,
             inliers=outcome.inliers[at, :rows],
             residuals=outcome.residuals[at, :rows],
-            n_inliers=facts["support"] if ok else 0,
-            converged=facts["converged"],
-            confidence=facts["confidence"],
+            n_inliers=facts.support if ok else 0,
+            converged=facts.converged,
+            confidence=abs(float(np.expm1(facts.log_risk))),
             threshold=threshold,
-            iterations=facts["iterations"],
+            iterations=facts.iterations,
             backend=call.backend,
             history=outcome.history.get(at, []) if call.has_history else None,
             _columns=call.columns,
@@ -159,7 +159,7 @@ class Fits(Sequence[Fit]):
 
     @property
     def confidence(self) -> Array:
-        return self._facts["confidence"]
+        return abs(np.expm1(self._facts["log_risk"]))
 
     @property
     def iterations(self) -> Array:

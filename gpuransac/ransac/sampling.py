@@ -1,9 +1,10 @@
 """Drawing samples of distinct rows.
 
-Every problem and backend maps one table of uniforms a round to its own rows, and a round always
-uses up the same stretch of the stream. So no draw depends on the other problems in a batch.
+Every problem and backend maps one table of uniforms a round to its own rows, and each round has a
+stream of its own. So no draw depends on the other problems in a batch.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ _GUIDED_ONE_IN = 4
 _MOST_TRIES = 40
 _EASY_ROUND = 2048  # a search that ends in rounds no wider has no need of nearby rows
 _MOST_ROWS_IN_A_KERNEL = 12  # the kernel grows with the square of the sample
+_MOST_KEPT = 1 << 16
 
 
 class Sampler:
     def __init__(
         self,
         backend: Backend,
-        seed: np.random.SeedSequence,
+        seed: int,
         size: int,
         is_ranked: bool,
         is_spatial: bool = False,
@@ -34,31 +36,24 @@ class Sampler:
         self.uniform_share = 1 - (self._is_guided + self._is_spatial) / _GUIDED_ONE_IN
         """Of the draws, those that treat all rows alike."""
         self.phase: Array = None
-        """A (1,) uniform for this round's subset of the rows, on the device."""
+        """A (1,) integer for this round's subset of the rows, on the device."""
         self._backend, self._seed = backend, seed
-        self._stream = np.random.PCG64(seed)
-        self._generator = np.random.Generator(self._stream)
         self._uniforms: Any = None
-        self._width = self._unused = 0
+        self._round = self._width = 0
 
     def start_round(self, width: int, used: int) -> None:
-        """Take `width` samples' worth of the stream, of which only the first are `used`."""
-        self._stream.advance(self._unused)
-        self.phase = self._backend.xp.asarray(self._generator.random(1))
-        self._width = width
-        if self.size > _MOST_ROWS_IN_A_KERNEL:
-            self._uniforms = self._stream.random_raw()
-        else:
-            uniforms = self._generator.random((1, used, self.size))
-            self._unused = (width - used) * self.size
-            self._uniforms = self._backend.xp.asarray(uniforms).transpose(0, 2, 1)
+        """Make ready `width` samples, of which only the first are `used`."""
+        self._round, self._width = self._round + 1, width
+        table = self.uniforms(1 + used * (self.size <= _MOST_ROWS_IN_A_KERNEL), self._round)
+        self.phase, self._uniforms = table[0, :1, 0], table[:, :, 1:]
 
-    def spare(self, samples: int) -> Array:
-        """Uniforms from a stretch of the stream that no number of rounds reaches."""
-        generator = np.random.Generator(np.random.PCG64(self._seed).advance(1 << 100))
-        return self._backend.xp.asarray(generator.random((1, samples, self.size))).transpose(
-            0, 2, 1
-        )
+    def uniforms(self, samples: int, stream: int = 0) -> Array:
+        """(1, size, samples or more) integers for `fraction`. Stream 0 belongs to no round."""
+        if samples * self.size > _MOST_KEPT:
+            table = _bits(self._seed, stream, self.size, samples)
+        else:
+            table = _kept_bits(self._seed, stream, self.size, 1 << samples.bit_length())
+        return self._backend.xp.asarray(table)
 
     def draw(self, lanes: Lanes, rows: Rows) -> Array:
         """(problems, size, lanes) indices of rows."""
@@ -73,12 +68,22 @@ class Sampler:
                 last_of_each[:] = self._backend.map(_nearby_rows, fewer, *nearby, dtype=np.int32)
             return drawn
         counts, which = np.unique(rows.counts, return_inverse=True)
+        seed = self._round, self._seed, 1
         tables = [
-            _large_samples(np.random.default_rng(self._uniforms), count, self.size, self._width)
+            _large_samples(np.random.default_rng(seed), count, self.size, self._width)
             for count in counts
         ]
         samples = np.array([table[: lanes.width].T for table in tables], np.int32)[which]
         return self._backend.xp.asarray(np.ascontiguousarray(samples))
+
+
+def _bits(seed: int, stream: int, size: int, samples: int) -> Array:
+    raw = np.random.SFC64([stream, seed]).random_raw((samples * size + 1) // 2)
+    return raw.view(np.int32)[: samples * size].reshape(1, samples, size).transpose(0, 2, 1)
+
+
+# Calls in a loop mostly share a seed, and to seed a generator takes as long as a small round.
+_kept_bits = lru_cache(16)(_bits)
 
 
 def _uniform_rows(lane: Number, uniforms: Table, rows: Number) -> list[Number]:
@@ -116,12 +121,17 @@ def _nearby_rows(lane: Number, samples: Table, table: Table, rows: Number) -> li
     return [first, *[repeat(_MOST_TRIES, nearer, [x, np.inf, x, 0.0])[0] for x in others]]
 
 
+def fraction(bits: Number) -> Number:
+    """From 32 random bits, which take a fifth of a float's time to draw, a uniform in [0, 1)."""
+    return bits * 2.0**-32 + 0.5
+
+
 def distinct_rows(uniforms: Vector, rows: Number) -> list[Number]:
     """Floyd's algorithm: each draw has one more row to choose from, and takes it on a repeat."""
     sample: list[Number] = []
     for still_to_draw, uniform in zip(reversed(range(len(uniforms))), uniforms, strict=True):
         choices = rows - still_to_draw
-        index = np.floor(uniform * choices)
+        index = np.floor(fraction(uniform) * choices)
         is_repeat = some([False, *[index == taken for taken in sample]])
         sample.append(where(is_repeat, choices - 1, index))
     return sample

@@ -8,7 +8,9 @@ import numpy as np
 from gpuransac.backends import Array, Lanes
 from gpuransac.formula import Number, Vector, where
 from gpuransac.formula.program import Formula, Table
+from gpuransac.ransac.numbers import Numbers, most, rounded_up
 from gpuransac.ransac.rows import Rows, spread_row
+from gpuransac.ransac.sampling import fraction
 from gpuransac.ransac.steps import Steps
 
 PREVIEW_RISK = 0.01
@@ -16,8 +18,9 @@ PREVIEW_RISK = 0.01
 
 # The preview has as many rows as give the best model this score on average. By Chernoff's bound,
 # a sum of terms in [0, 1] with mean m falls below k with probability under exp(-m) (e m / k)^k.
-_EXPECTED_SCORE = 16.0
-_PASS_MARK = 5.5
+_EXPECTED_SCORE = 13.0
+_PASS_MARK = 3.7
+_LARGEST_PREVIEW = 0.55  # of the rows
 
 _WORTH_REFINING = 0.75  # of the best unrefined score
 _WORTH_CHECKING = 0.6
@@ -25,28 +28,28 @@ _STANDARD_ERRORS = 4
 _SAME_SCORE = 2e-4
 
 
+def preview_rows(to_beat: Numbers, rows: Numbers) -> Numbers:
+    """How many rows tell which models may beat a score; 0 if that would save nothing."""
+    share = _EXPECTED_SCORE / most(to_beat, 1)
+    return rounded_up(rows * share) * (share < _LARGEST_PREVIEW)
+
+
 def preview(
-    steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Array, phase: Array
+    steps: Steps, models: Array, lanes: Lanes, pool: Rows, counts: Array, phase: Array
 ) -> tuple[Array, Lanes] | None:
-    """The models that may beat a score, judged on a subset; None if that would save nothing."""
+    """The models that do well on so many `preview_rows`; None if no problem has any."""
     backend = steps.backend
-    is_worthwhile = to_beat > 2 * _EXPECTED_SCORE
-    if not np.count_nonzero(is_worthwhile):
+    if not counts.item(counts.argmax()):
         return None
-    sizes = np.ceil(_EXPECTED_SCORE * pool.counts / np.maximum(to_beat, 1)) * is_worthwhile
-    counts = sizes.astype(np.int32)
-    picks = backend.lanes(counts)
-    table = backend.map(
-        spread_row,
-        picks,
-        pool.table,
-        pool.lanes.counts,
-        picks.counts,
-        phase,
-        dtype=pool.table.dtype,
-    )
+    picks = backend.lanes(counts := counts.astype(np.int32))
+    arrays = pool.table, pool.lanes.counts, picks.counts, phase
+    table = backend.map(_previewed_row, picks, *arrays, dtype=pool.table.dtype)
     scores = steps.score(models, lanes, Rows(table, picks, counts, pool.setting))
     return backend.compact(backend.map(_passes, lanes, scores, picks.counts))
+
+
+def _previewed_row(lane: Number, table: Table, rows: Number, picks: Number, bits: Number) -> Any:
+    return spread_row(lane, table, rows, picks, fraction(bits))
 
 
 def _passes(lane: Number, scores: Table, rows: Number) -> Number:
@@ -74,7 +77,9 @@ def leaders(steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Arra
         is_good = scores > _WORTH_CHECKING * scores.max(axis=2, keepdims=True)
         scores = steps.strict_score(models, lanes, pool, is_good)
     ranks = scores.reshape(len(scores), -1, groups).argmax(axis=1, keepdims=True)
-    arrays = ranks, models, scores, scores.max(axis=2), backend.xp.asarray(to_beat, scores.dtype)
+    is_lone = backend.on_host and len(scores) == 1  # argmax is much the quicker to start
+    best = scores[:, :, scores.argmax()] if is_lone else scores.max(axis=2)
+    arrays = ranks, models, scores, best, backend.xp.asarray(to_beat, scores.dtype)
     formula = _leader(groups)
     return Leaders(scores, *backend.map(formula, backend.full_lanes(len(scores), groups), *arrays))
 

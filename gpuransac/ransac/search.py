@@ -1,7 +1,7 @@
 """The RANSAC loop, over a batch of problems, in rounds that grow."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,27 +10,16 @@ from gpuransac.formula import Number, where
 from gpuransac.formula.program import Table
 from gpuransac.ransac import challenge
 from gpuransac.ransac.batching import groups
+from gpuransac.ransac.copies import share_of_copies
 from gpuransac.ransac.history import History
 from gpuransac.ransac.options import Options
 from gpuransac.ransac.rows import EVERYONE, Members, Rows
 from gpuransac.ransac.sampling import Sampler
 from gpuransac.ransac.scoring import Leaders, leaders, preview, rivals
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Hypotheses, Steps
-from gpuransac.ransac.stopping import FIRST_ROUND, MOST_GROWTH, Tally
+from gpuransac.ransac.stopping import Tally
 
-_WIDEST_ROUND = 32_768
-_MOST_SAMPLED_ROWS = 1 << 20  # in one problem's round
 _POLISH_PASSES = 30
-
-
-class Report(NamedTuple):
-    """All that the host needs to know of a round, so that it comes over in one read."""
-
-    score: Any
-    inliers: Any
-    top: Any
-    samples: Any
-    models: Any
 
 
 def _within_cap(lane: Number, accepted: Table, usable: Table, count: Number, wanted: Number) -> Any:
@@ -42,9 +31,10 @@ def _within_cap(lane: Number, accepted: Table, usable: Table, count: Number, wan
 def _crown(
     lane: Number, reigning: Table, refined: Table, top: Table, samples: Any, models: Any
 ) -> Any:
+    """The champions; and all that the host needs to know of a round, to come over in one read."""
     best = where(refined[lane][SCORE] > reigning[lane][SCORE], refined[lane], reigning[lane])
     counts = (0, 0) if samples is None else (samples, models)
-    return best, list(Report(best[SCORE], best[INLIERS], top[lane][0], *counts))
+    return best, [best[SCORE], best[INLIERS], top[lane][0], *counts]
 
 
 class Search:
@@ -63,7 +53,9 @@ class Search:
             steps.backend, options.seed, sample_size, is_ranked, steps.samples_nearby
         )
         share = self._sampler.uniform_share
-        self.tally = Tally(options, sample_size, pool.counts, whole.counts, share)
+        self.tally = Tally(options, sample_size, pool.counts, whole.counts, share, steps.growth)
+        if not steps.spots_copies:
+            self.tally["copies"][:] = share_of_copies(steps.backend, pool) * pool.counts
         self.history = History(steps, len(pool.counts)) if options.history else None
         self._steps, self._backend, self._options = steps, steps.backend, options
         self._pool, self._whole = pool, whole
@@ -79,17 +71,14 @@ class Search:
     def explore(self, after_round: Callable[[Tally], None] | None = None) -> Array:
         """The champions, as `Steps.refine` gives them; None if no problem has any."""
         tally = self.tally
-        widest = min(_WIDEST_ROUND, max(_MOST_SAMPLED_ROWS // self._sampler.size, 1))
-        width = min(FIRST_ROUND, widest)
-        while tally.is_searching:
-            wanted, draws = tally.plan(width)
-            self._sampler.start_round(width, int(draws[draws.argmax()]))
+        draws = tally["next_draws"]
+        while most := int(draws.item(draws.argmax())):
+            self._sampler.start_round(tally.width, most)
+            tally.start_round()
             for members in self._groups(draws):
-                self._play(members, wanted[members], draws[members])
-            tally.end_round()
+                tally.add(members, self._play(members))
             if after_round:
                 after_round(tally)
-            width = min(width * MOST_GROWTH, widest)
         if self._champions is None:
             return None
         if self._steps.rows_that_decide and self._sampler.size == self._steps.sample_size:
@@ -98,38 +87,41 @@ class Search:
 
     def _groups(self, draws: Array) -> list[Members]:
         """The problems still searching, as many at a time as half of the memory budget holds."""
+        if len(draws) == 1:
+            return [EVERYONE] if draws[0] else []
         each = self._steps.bytes_a_sample(self._sampler.size)
         return groups(draws, self._options.memory_budget // (2 * each), self._backend)
 
-    def _play(self, members: Members, wanted: Array, draws: Array) -> None:
-        """One round: sample, solve, score, and refine the best."""
-        steps, backend, xp, tally = self._steps, self._backend, self._backend.xp, self.tally
-        pool, lanes = self._pool.select(backend, members), backend.lanes(draws)
+    def _play(self, members: Members) -> Array:
+        """One round: sample, solve, score, and refine the best. Gives the report for the tally."""
+        steps, backend, tally = self._steps, self._backend, self.tally
+        pool, lanes = (
+            self._pool.select(backend, members),
+            backend.lanes(tally["next_draws"][members]),
+        )
+        problems, quota = len(pool.counts), tally["quota"][members]
         samples = self._sampler.draw(lanes, pool)
         solved = steps.solve(samples, lanes, pool)
         if not solved.models.shape[1]:  # an ArrayModel that has yet to see a usable sample
-            tally.add(members, draws, 0, 0)
-            return
+            return np.zeros((problems, 4))
 
         usable, drawn = backend.compact(solved.determined)
-        arrays = solved.accepted, usable, drawn.counts, xp.asarray(wanted)
+        arrays = solved.accepted, usable, drawn.counts, backend.xp.asarray(quota)
         counted = backend.map(_within_cap, lanes, *arrays)
-        chosen = Hypotheses(None, *backend.compact(counted.reshape(len(draws), 1, -1)))
+        chosen = Hypotheses(None, *backend.compact(counted.reshape(problems, 1, -1)))
         alive = solutions = steps.collect(solved, chosen, samples, pool)
-        to_beat = tally.best_unrefined[members]
-        if passed := preview(steps, alive.models, alive.lanes, pool, to_beat, self._sampler.phase):
+        to_beat, rows = tally["best_unrefined"][members], tally["previewed"][members]
+        if passed := preview(steps, alive.models, alive.lanes, pool, rows, self._sampler.phase):
             alive = alive.subset(backend, *passed)
         best = leaders(steps, alive.models, alive.lanes, pool, to_beat)
 
         facts = drawn.counts, solutions.lanes.counts
         champions, report = self._promote(members, best, pool, *facts)
-        counted = np.minimum(report.samples, wanted)
         if self.history:
-            done = tally.samples[members]
+            done, counted = tally["samples"][members], np.minimum(report[:, 2], quota)
             self.history.note_round(members, done, solved.determined, alive, best.scores)
             self.history.note_refined(members, done + counted, champions)
-        tally.add(members, draws, counted, report.models)
-        tally.best_unrefined[members] = report.top
+        return report
 
     def _challenge(self) -> None:
         steps, backend, tally = self._steps, self._backend, self.tally
@@ -139,11 +131,11 @@ class Search:
             ranks = backend.xp.asarray(scores.argmax(axis=1)[:, None, None])
             one_lane = backend.full_lanes(len(scores), 1)
             champion = backend.take(self._champions[members][:, PARAMS], ranks, one_lane)
-            settings = self._sampler, draws[members], ~tally.converged[members]
+            settings = self._sampler, draws[members], tally["converged"][members] == 0
             if best := challenge.challengers(
                 steps, champion[:, :, 0], scores.max(axis=1), pool, *settings
             ):
-                self._promote(members, best, pool)
+                tally["inliers"][members] = self._promote(members, best, pool)[1][:, 0]
 
     def _promote(
         self,
@@ -152,7 +144,7 @@ class Search:
         pool: Rows,
         samples: Array = None,
         models: Array = None,
-    ) -> tuple[Array, Report]:
+    ) -> tuple[Array, Array]:
         """Refine the leaders, and keep those that beat their lane's champion."""
         steps, backend = self._steps, self._backend
         lanes = backend.full_lanes(len(pool.counts), steps.candidates)
@@ -170,9 +162,9 @@ class Search:
 
         fields = backend.to_host(fields)
         self._scores[members] = scores = fields[:, 0]
-        report = Report(*fields[np.arange(len(fields)), :, scores.argmax(axis=1)].T)
-        self.tally.inliers[members] = report.inliers
-        return champions, report
+        if len(fields) == 1:
+            return champions, fields[:, 1:, scores.argmax()]
+        return champions, fields[np.arange(len(fields)), 1:, scores.argmax(axis=1)].astype(float)
 
     def _polish(self) -> Array:
         """Refine the best champion on all rows, in float64."""
@@ -187,7 +179,7 @@ class Search:
                 ranking = np.where(contends.any(axis=1, keepdims=True), on_all_rows, ranking)
 
         best = xp.asarray(ranking.argmax(axis=1)[:, None, None])
-        lanes = Lanes(xp.asarray(self.tally.inliers > 0, np.int32), 1)
+        lanes = Lanes(xp.asarray(self.tally["inliers"].astype(bool), np.int32), 1)
         winners = backend.take(champions, best, lanes, np.float64)
         polished = steps.polish(winners, lanes, whole, _POLISH_PASSES)
         return steps.restore(polished[:, PARAMS], lanes, whole)[:, :, 0]

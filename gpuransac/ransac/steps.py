@@ -59,6 +59,8 @@ class Steps(ABC):
     directions_in: tuple[int, ...] = ()
     usual_iterations: int | None = None
     """The default cap, if that is lower for this model."""
+    spots_copies = False
+    """Whether a sample that holds a row twice is sure to be called degenerate."""
     is_strict = False
     """Whether the model refuses some of the rows that are near it."""
     framed: Recipe | None = None
@@ -67,6 +69,8 @@ class Steps(ABC):
     """The model's own numbers: a row for each problem of the call, or one that they share."""
     candidates: int
     """How many of a round's best models are refined."""
+    growth = 3
+    """A round is so many times those before it."""
     passes = 4
     """In how many passes over the pool."""
 

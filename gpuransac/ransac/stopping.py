@@ -1,106 +1,165 @@
 """How long each problem's search goes on."""
 
+from math import log1p
+from typing import NamedTuple
+
 import numpy as np
 
 from gpuransac.backends import Array
+from gpuransac.ransac.numbers import Numbers, least, most, root, rounded_up
 from gpuransac.ransac.options import Options
 from gpuransac.ransac.rows import Members
-from gpuransac.ransac.scoring import PREVIEW_RISK
+from gpuransac.ransac.scoring import PREVIEW_RISK, preview_rows
 
 DRAWS_AN_ITERATION = 100
 """An iteration whose samples are all degenerate is spent after so many draws."""
 
-FIRST_ROUND = 128
-MOST_GROWTH = 12
-"""From the widest that one round can be to the next."""
-
+_FIRST_ROUND = 128
+_WIDEST_ROUND = 32_768
+_MOST_SAMPLED_ROWS = 1 << 20  # in one problem's round
 _HOPELESS_DRAWS = 100_000  # if all of them were degenerate
+_HOPELESS_SCORE = 0.1  # of the fewest inliers that the search can hope to find
 _FEWEST_AT_FIRST = 16
 _POOL_ERRORS = 3  # standard errors, by which a pool's inliers may overstate the data's
-_TINY = 1e-300
+_TINY, _NEVER = 1e-200, 1e100
+_MOST_FACTORS = 12  # that are multiplied one at a time
 
 
-def clean_chance(inliers: Array, rows: Array, sample_size: int) -> Array:
+def clean_chance(inliers: Numbers, rows: Numbers, sample_size: int) -> Numbers:
     """The probability that a sample is all inliers: C(inliers, s) / C(rows, s).
 
     The textbook's ``(inliers / rows) ** s`` is far too hopeful when there are few rows.
     """
-    taken = np.arange(float(sample_size))[:, None]
-    return np.multiply.reduce(np.maximum(inliers - taken, 0) / (rows - taken))
+    chance = 1.0
+    for taken in range(min(sample_size, _MOST_FACTORS)):
+        chance = chance * (most(inliers - taken, 0) / (rows - taken))
+    if sample_size <= _MOST_FACTORS:
+        return chance
+    rest = np.arange(_MOST_FACTORS, sample_size)
+    factors = np.maximum(np.subtract.outer(inliers, rest), 0) / np.subtract.outer(rows, rest)
+    return chance * factors.prod(axis=-1)
 
 
-def iterations_for(inliers: Array, rows: Array, sample_size: int, confidence: float) -> Array:
+def iterations_for(inliers: Numbers, rows: Numbers, sample_size: int, confidence: float) -> Numbers:
     """How many uniform samples hold a clean one that the preview keeps, with this confidence."""
     return _needed(_log_miss(inliers, rows, sample_size), confidence)
 
 
-def _log_miss(inliers: Array, rows: Array, sample_size: int) -> Array:
-    return np.log1p((PREVIEW_RISK - 1) * clean_chance(inliers, rows, sample_size))
+def _log_miss(inliers: Numbers, rows: Numbers, sample_size: int) -> Numbers:
+    log_miss = np.log1p((PREVIEW_RISK - 1) * clean_chance(inliers, rows, sample_size))
+    return log_miss if log_miss.ndim else float(log_miss)
 
 
-def _needed(log_miss: Array, confidence: float) -> Array:
-    log_risk = np.log1p(-confidence) if confidence < 1 else -np.inf
-    return np.ceil(log_risk / (log_miss - _TINY))
+def _needed(log_miss: Numbers, confidence: float) -> Numbers:
+    log_risk = log1p(-confidence) if confidence < 1 else -_NEVER
+    return rounded_up(log_risk / (log_miss - _TINY))
+
+
+class Standing(NamedTuple):
+    """Where each problem's search stands."""
+
+    pooled: Numbers
+    rows: Numbers
+    copies: Numbers
+    """Of one row of the pool, if a sample may hold it twice without being called degenerate."""
+    stage: Numbers
+    """How many of these there have been: a sample, a model, and an inlier."""
+    draws: Numbers
+    degenerate: Numbers
+    samples: Numbers
+    """The other draws, without those that were spare."""
+    models: Numbers
+    """Those that passed their checks."""
+    inliers: Numbers
+    best_unrefined: Numbers
+    previewed: Numbers
+    """The rows of the next round's preview."""
+    iterations: Numbers
+    converged: Numbers
+    log_risk: Numbers
+    """Of having drawn no clean sample yet."""
+    wanted: Numbers
+    """The iterations still to do, as far as is known."""
+    quota: Numbers
+    """The most of them that the next round may do."""
+    next_draws: Numbers
+
+
+_COLUMNS = {field: column for column, field in enumerate(Standing._fields)}
 
 
 class Tally:
-    """Each problem's progress, on the host."""
+    """Counts each problem's rounds, on the host, and plans the next."""
 
     def __init__(
-        self, options: Options, sample_size: int, pooled: Array, rows: Array, uniform_share: float
+        self,
+        options: Options,
+        sample_size: int,
+        pooled: Array,
+        rows: Array,
+        uniform_share: float,
+        growth: int,
     ) -> None:
-        self._options, self._sample_size = options, sample_size
-        self._pooled, self._uniform_share = pooled, uniform_share
-        self._left_out = 1 - pooled / rows
-        self.draws, self.samples, self.models, self.inliers, self.best_unrefined = np.zeros(
-            (5, len(rows))
-        )
-        """Samples drawn, those that were not degenerate, and models that passed their checks."""
-        self.iterations = self._log_miss = self._needed = np.zeros(len(rows))
+        self._options, self._sample_size, self._uniform_share = options, sample_size, uniform_share
+        self._growth = growth
+        # Guided samples find models of any size.
+        is_uniform = uniform_share == 1
+        self._hopeless = _HOPELESS_SCORE * options.findable_share(sample_size) * is_uniform
+        self._widest = min(_WIDEST_ROUND, max(_MOST_SAMPLED_ROWS // sample_size, 1))
+        self.width = min(_FIRST_ROUND, self._widest)
+        """Of the round that is planned."""
         first = min(max(options.min_iterations, _FEWEST_AT_FIRST), options.max_iterations)
-        self.wanted = self.iterations + first
-        """The iterations still to do, as far as is known."""
+        self._table = np.zeros((len(rows), len(Standing._fields)))
+        self._table[:, -3:] = first, *self._plan(first, 0, 0)
+        self._table[:, 0], self._table[:, 1] = pooled, rows
 
-    @property
-    def is_searching(self) -> bool:
-        return bool(np.count_nonzero(self.wanted))
+    def __getitem__(self, field: str) -> Array:
+        """Every problem's entry in a field of `Standing`, as a view."""
+        return self._table[:, _COLUMNS[field]]
 
-    @property
-    def converged(self) -> Array:
-        return self.samples >= self._needed
+    def start_round(self) -> None:
+        """From here on, plans are for the round after this."""
+        self.width = min(self.width * 4 * self._growth, self._widest)
 
-    @property
-    def confidence(self) -> Array:
-        return -np.expm1(self.samples * self._log_miss)
+    def add(self, members: Members, report: Array) -> None:
+        """Count a round from each member's inliers, best unrefined score, samples and models."""
+        before = self._table[members]
+        if len(before) == 1:
+            self._table[members] = self._after(Standing(*before.tolist()[0]), *report.tolist()[0])
+        else:
+            self._table[members] = np.transpose(self._after(Standing(*before.T), *report.T))
 
-    def plan(self, width: int) -> tuple[Array, Array]:
-        """The most iterations that each problem may do in a round, and the draws for them."""
-        # A better model may cut the search short, so a round is three times those before it. But
+    def _after(
+        self, now: Standing, inliers: Numbers, top: Numbers, samples: Numbers, models: Numbers
+    ) -> tuple[Numbers, ...]:
+        options, pooled, left_out = self._options, now.pooled, 1 - now.pooled / now.rows
+        degenerate = now.degenerate + now.next_draws - samples
+        draws, samples = now.draws + now.next_draws, now.samples + least(samples, now.quota)
+        doubt = _POOL_ERRORS * root(inliers * (1 - inliers / pooled) * left_out)
+        # Copies of one row swell the inliers, but a sample has use for only one of them.
+        worth = self._uniform_share * (1 - degenerate / draws)
+        distinct = inliers - least(now.copies, inliers) * (1 - 1 / self._sample_size)
+        log_miss = _log_miss(distinct - doubt, pooled, self._sample_size) * worth
+        needed = _needed(log_miss, options.confidence)
+
+        iterations = most(samples, draws // DRAWS_AN_ITERATION)
+        target = least(most(needed, options.min_iterations), options.max_iterations)
+        has_hope = (samples > 0) | (draws < _HOPELESS_DRAWS)
+        wanted = most(target - iterations, 0) * has_hope
+        models = now.models + models
+        previewed = preview_rows(most(top, self._hopeless * pooled), pooled) * (top > 0)
+        stage = 1 * (samples > 0) + (models > 0) + (inliers > 0)
+        done = draws, degenerate, samples, models, inliers, top, previewed, iterations
+        ahead = samples >= needed, samples * log_miss, wanted, *self._plan(wanted, draws, samples)
+        return pooled, now.rows, now.copies, stage, *done, *ahead
+
+    def _plan(self, wanted: Numbers, draws: Numbers, samples: Numbers) -> tuple[Numbers, Numbers]:
+        """The most iterations that the next round may do, and the draws for them."""
+        # A better model may cut the search short, so a round is a few times those before it. But
         # it takes on a remainder that is not much larger, rather than leave it to another round.
-        usual = np.minimum(np.maximum(3 * self.draws, FIRST_ROUND), width)
-        wanted = np.where(self.wanted <= np.minimum(3.5 * usual, width), self.wanted, usual)
+        usual = least(most(self._growth * draws, _FIRST_ROUND), self.width)
+        quota = wanted - (wanted - usual) * (wanted > least(3 * usual, self.width))
         # Spare draws save a whole round for the sake of a few degenerate samples.
-        likely_enough = np.ceil(8 + wanted * 1.05 * ((self.draws + 1) / (self.samples + 1)))
-        left = DRAWS_AN_ITERATION * self._options.max_iterations - self.draws
-        draws = np.minimum(np.minimum(likely_enough, width), left) * (wanted > 0)
-        return wanted.astype(np.int32), draws.astype(np.int32)
-
-    def add(self, members: Members, draws: Array, samples: Array, models: Array) -> None:
-        self.draws[members] += draws
-        self.samples[members] += samples
-        self.models[members] += models
-
-    def end_round(self) -> None:
-        options, inliers = self._options, self.inliers
-        if np.count_nonzero(self._left_out):
-            variance = inliers * (1 - inliers / self._pooled) * self._left_out
-            inliers = inliers - _POOL_ERRORS * np.sqrt(variance)
-        self._log_miss = _log_miss(inliers, self._pooled, self._sample_size) * self._uniform_share
-        self._needed = _needed(self._log_miss, options.confidence)
-
-        self.iterations = np.maximum(self.samples, self.draws // DRAWS_AN_ITERATION)
-        target = np.minimum(
-            np.maximum(self._needed, options.min_iterations), options.max_iterations
-        )
-        self.wanted = np.maximum(target - self.iterations, 0)
-        self.wanted[(self.samples == 0) & (self.draws >= _HOPELESS_DRAWS)] = 0
+        likely_enough = rounded_up(8 + quota * 1.05 * ((draws + 1) / (samples + 1)))
+        left = DRAWS_AN_ITERATION * self._options.max_iterations - draws
+        return quota, least(least(likely_enough, self.width), left) * (quota > 0)

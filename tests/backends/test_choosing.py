@@ -67,7 +67,7 @@ def test_kernels_work_without_wide_vectors(monkeypatch):
 def test_new_sizes_and_thresholds_compile_nothing(backend):
     def fit(rows, problems):
         data = [planted.plane(rows + extra, 0.3).data for extra in range(problems)]
-        gr.fit_many(gr.Plane(), data, 0.1 + 1 / rows, backend=backend)
+        gr.fit_many(gr.Plane(), data, 0.1 + 1 / rows, min_iterations=500, backend=backend)
         return backends.get(backend).kernel_count
 
     assert fit(400, 2) == fit(523, 1) == fit(611, 5)

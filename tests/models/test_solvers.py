@@ -29,7 +29,7 @@ def test_a_noise_free_sample_gives_the_true_model(backend, plant):
     batch = Batch(xp.asarray(np.concatenate(data, axis=2)), runner.lanes(counts), counts, constants)
 
     right = 0
-    for members, pool, whole in pools(steps, batch, size, np.random.SeedSequence(0)):
+    for members, pool, whole in pools(steps, batch, size, 0):
         group, own = len(pool.counts), truth[members, :, None]
         samples = xp.tile(xp.arange(size, dtype=np.int32)[:, None], (group, 1, 1))
         solved = steps.solve(samples, runner.full_lanes(group, 1), pool)

@@ -83,7 +83,7 @@ def test_repeated_points_never_claim_every_point(backend, plant):
     case = plant(rows=60)
     first = np.flatnonzero(case.truth)[0]
     repeated = case.mapped(lambda array: np.vstack([array, np.tile(array[first], (140, 1))]))
-    fit = case.fit(backend, repeated, min_iterations=1000)
+    fit = case.fit(backend, repeated)
     np.testing.assert_array_equal(fit.inliers, np.r_[case.truth, [True] * 140])
 
 

@@ -21,9 +21,13 @@ def test_good_scores_find_what_uniform_sampling_misses(backend):
 @pytest.mark.parametrize("mislead", [np.negative, np.zeros_like, lambda x: x * np.nan])
 def test_useless_scores_cost_little(backend, mislead):
     case = planted.plane(rows=300, share=0.2)
-    plain, guided = (case.fit(backend, quality=x) for x in (None, mislead(informed(case))))
-    np.testing.assert_array_equal(guided.inliers, case.truth)
-    assert plain.iterations < guided.iterations < 1.5 * plain.iterations
+    plain, guided = (
+        [case.fit(backend, quality=scores, seed=seed) for seed in range(5)]
+        for scores in (None, mislead(informed(case)))
+    )
+    np.testing.assert_array_equal([fit.inliers for fit in guided], [case.truth] * 5)
+    usual, misled = (np.median([fit.iterations for fit in fits]) for fits in (plain, guided))
+    assert usual < misled < 1.5 * usual
 
 
 def test_each_form_of_quality_gives_the_same_fits():

@@ -8,13 +8,13 @@ from gpuransac import backends
 from gpuransac.ransac.measuring import steps_for
 from gpuransac.ransac.rows import Rows
 from gpuransac.ransac.sampling import Sampler
-from gpuransac.ransac.scoring import PREVIEW_RISK, preview
+from gpuransac.ransac.scoring import PREVIEW_RISK, preview, preview_rows
 from tests import planted
 
 
 def draw(name, rows, size, count):
     backend, counts = backends.get(name), np.array([rows])
-    sampler = Sampler(backend, np.random.SeedSequence(0), size, is_ranked=False)
+    sampler = Sampler(backend, 0, size, is_ranked=False)
     sampler.start_round(count, count)
     samples = sampler.draw(
         backend.full_lanes(1, count), Rows(None, backend.lanes(counts), counts, None)
@@ -46,8 +46,10 @@ def test_the_preview_drops_poor_models_and_rarely_a_good_one(backend):
     counts, setting = np.full(problems, 1000), xp.full((problems, 8 + steps.options.size), 100.0)
     pool = Rows(xp.asarray(table), device.lanes(counts), counts, setting)
     as_good_and_hopeless = xp.asarray(np.tile([[0, 0], [0, 0], [1, 1], [0, 5.0]], (problems, 1, 1)))
-    lanes, to_beat = device.full_lanes(problems, 2), np.full(problems, 100.0)
-    kept, lanes = preview(steps, as_good_and_hopeless, lanes, pool, to_beat, xp.asarray([0.3]))
+    lanes, rows = device.full_lanes(problems, 2), preview_rows(np.full(problems, 100.0), counts)
+    kept, lanes = preview(
+        steps, as_good_and_hopeless, lanes, pool, rows, xp.asarray([12345], np.int32)
+    )
     assert not kept.any()
     assert lanes.counts.mean() >= 1 - PREVIEW_RISK
 

@@ -85,7 +85,7 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
     steps, batch, quality = job.steps, job.batch(_ONLY), job.quality(_ONLY)
     finite = usable_rows(steps.backend, batch, quality)
     rows = int(finite.counts[0])
-    least = int(rows_for(job.options.min_inliers, finite.counts, steps.sample_size)[0])
+    least = int(rows_for(job.options.min_inliers, rows, steps.sample_size))
     if rows < least:
         message = f"An instance takes {least:,} rows, but the data has {rows:,} that are finite."
         return _nothing(job, "too_few_rows", f"{message} Give more rows or lower min_inliers.")

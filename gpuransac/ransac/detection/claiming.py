@@ -78,7 +78,7 @@ class Claimer:
 
     def _propose(self, free: Array, sought: int, is_thorough: bool) -> Proposals:
         steps, rows, rng, xp = self._steps, self._rows, self._rng, self._backend.xp
-        options = self._options._replace(seed=np.random.SeedSequence(rng.integers(2**63)))
+        options = self._options._replace(seed=int(rng.integers(2**63)))
         models = [*local_proposals(steps, rows, free, sought, options, rng)]
         models += self._global_proposals(free, sought, options, is_thorough)
         table = xp.hstack([xp.zeros((steps.layout.size, 0)), *models]).astype(rows.table.dtype, "C")
@@ -89,9 +89,9 @@ class Claimer:
         self, free: Array, sought: int, options: Options, is_thorough: bool
     ) -> list[Array]:
         """From samples of all free rows, which alone can find an instance that is scattered."""
-        steps, count = self._steps, np.array([len(free)])
-        size = min(int(rows_for(options.sample_size, count, steps.sample_size)[0]), len(free))
-        needed = iterations_for(np.array([max(sought, size)]), count, size, options.confidence)[0]
+        steps, count = self._steps, len(free)
+        size = min(int(rows_for(options.sample_size, count, steps.sample_size)), count)
+        needed = iterations_for(max(sought, size), count, size, options.confidence)
         most = options.max_iterations if is_thorough else _QUICK_ITERATIONS
         cap = int(min(max(needed, options.min_iterations, 1), most, options.max_iterations))
         pooled = some_of(free, max(pool_size(options, steps.sample_size), 2 * size), self._rng)
@@ -99,12 +99,12 @@ class Claimer:
         options = options._replace(max_iterations=cap)
         search = Search(steps, options, size, pool, pool, self._is_ranked)
         champions, tally = search.explore(), search.tally
-        self.has_samples |= bool(tally.samples[0])
-        self.has_models |= bool(tally.models[0])
-        self.iterations += int(tally.iterations[0])
-        self.converged = bool(tally.converged[0] or tally.iterations[0] >= needed)
-        of_smallest = 1 - (1 - options.confidence) ** (tally.iterations[0] / max(needed, 1))
-        self.confidence = float(max(tally.confidence[0], of_smallest))
+        self.has_samples |= bool(tally["samples"][0])
+        self.has_models |= bool(tally["models"][0])
+        self.iterations += int(tally["iterations"][0])
+        self.converged = bool(tally["converged"][0] or tally["iterations"][0] >= needed)
+        of_smallest = 1 - (1 - options.confidence) ** (tally["iterations"][0] / max(needed, 1))
+        self.confidence = float(max(-np.expm1(tally["log_risk"][0]), of_smallest))
         return [] if champions is None else [champions[0, PARAMS][:, champions[0, SCORE] > 0]]
 
     def _grown(self, model: Array, patch: Array = None) -> tuple[Array, Array]:
