@@ -5,15 +5,13 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 from importlib import import_module
-from threading import Lock
 from typing import Any
 
 import numpy as np
 
 from gpuransac.backends.arrays import ArrayBackend
-from gpuransac.backends.base import Array, Backend, BackendError, Lanes, Loop
+from gpuransac.backends.base import BUILDING, Array, Backend, BackendError, Lanes, Loop
 
 __all__ = [
     "NAMES",
@@ -65,23 +63,39 @@ _BACKENDS: dict[str, tuple[Callable[[], Backend], str]] = {
 }
 NAMES = tuple(_BACKENDS)
 
-_starting = Lock()
+_started: dict[str, Backend | Exception] = {}
 
 
-@cache
 def _start(name: str) -> Backend | Exception:
-    try:
-        return _BACKENDS[name][0]()
-    except Exception as error:  # drivers and compilers fail in many ways, and all mean "not this"
-        return error
+    with BUILDING:
+        if name not in _started:
+            try:
+                _started[name] = _BACKENDS[name][0]()
+            except Exception as error:  # drivers and compilers fail in many ways
+                _started[name] = error
+        return _started[name]
+
+
+def _after_fork() -> None:
+    BUILDING.release()
+    for name in ("cuda", "cupy"):
+        if isinstance(_started.get(name), Backend):
+            _started[name] = RuntimeError(
+                "CUDA was in use when this process was forked: start it with spawn instead"
+            )
+
+
+if hasattr(os, "register_at_fork"):  # a child must not inherit another thread's half-built kernel
+    os.register_at_fork(
+        before=BUILDING.acquire, after_in_parent=BUILDING.release, after_in_child=_after_fork
+    )
 
 
 def get(name: str) -> Backend:
     """The backend of that name, or a `BackendError` that says why it cannot run."""
     if name not in NAMES:
         raise ValueError(f"backend must be 'auto' or one of {', '.join(NAMES)}, not {name!r}")
-    with _starting:
-        started = _start(name)
+    started = _started.get(name) or _start(name)
     if isinstance(started, Exception):
         cause = " ".join(f"{type(started).__name__}: {started}".split())
         message = f"the {name} backend cannot run ({cause}); {_BACKENDS[name][1]}"

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
 from math import prod
-from threading import Lock
+from threading import RLock
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -169,8 +169,8 @@ class Backend(ABC):
             return self._kernels[key]
 
 
-BUILDING = Lock()
-"""Held while a kernel is built, so that threads do not compile the same one twice."""
+BUILDING = RLock()
+"""Held while a backend or a kernel is built, so that threads do not build the same one twice."""
 
 
 @lru_cache(256)

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, module_of
 from gpuransac.formula import Number, Vector, dot, leading_sign, norm, tangents, tilt, unit
 from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.base import Columns, Frame, Model, wrong_columns
-from gpuransac.models.layout import Layout
+from gpuransac.models.wide_line import wide_line
 
-_MOST_DIMENSIONS_AS_FORMULAS = 5  # refinement's tape grows with the cube of the dimension
+_MOST_DIMENSIONS_AS_FORMULAS = 7  # refinement's tape grows with the cube of the dimension
 
 
 class LineParams(NamedTuple):
@@ -67,44 +66,8 @@ class Line(Model):
         if len(columns) != 1 or dimension < 2:
             raise wrong_columns(self, "an (N, D) array with D of 2 or more", columns)
         if dimension > _MOST_DIMENSIONS_AS_FORMULAS:
-            layout = Layout(LineParams, ((dimension,), (dimension,)))
-            return ArrayModel(
-                sample_size=2,
-                fit=_join,
-                distance=_distance,
-                refit=_principal_axis,
-                layout=layout,
-                noise_dimensions=dimension - 1,
-            )
+            return wide_line(LineParams, dimension)
         line = copy.copy(self)
         line.dof = 2 * (dimension - 1)
         line.noise_dimensions = dimension - 1
         return line
-
-
-def _lines(points: Array, directions: Array) -> Array:
-    xp = module_of(points)
-    leaders = xp.take_along_axis(directions, abs(directions).argmax(axis=1)[:, None], axis=1)
-    directions = directions / leaders
-    return xp.hstack([points, directions / xp.linalg.norm(directions, axis=1, keepdims=True)])
-
-
-def _join(pairs: Array) -> Array:
-    # Anchored at the end nearer the origin, which keeps its precision if the other is at 1e30.
-    a, b = pairs[:, 0], pairs[:, 1]
-    a_is_nearer = abs(a).max(axis=1, keepdims=True) <= abs(b).max(axis=1, keepdims=True)
-    return _lines(module_of(pairs).where(a_is_nearer, a, b), b - a)
-
-
-def _distance(lines: Array, points: Array) -> Array:
-    xp = module_of(points)
-    anchors, directions = xp.split(lines[:, None], 2, axis=2)
-    offsets = points - anchors
-    along = (offsets * directions).sum(axis=2, keepdims=True)
-    return xp.linalg.norm(offsets - along * directions, axis=2)
-
-
-def _principal_axis(points: Array) -> Array:
-    mean = points.mean(axis=0, keepdims=True)
-    axes = module_of(points).linalg.svd(points - mean, full_matrices=False)[2]
-    return _lines(mean, axes[:1])[0]

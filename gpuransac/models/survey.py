@@ -21,6 +21,8 @@ from gpuransac.models.base import (
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import NumericOptions
 
+_MOST_DEGREES_OF_FREEDOM = 64  # the time to compile refinement grows with their cube
+
 
 class Survey(NamedTuple):
     fingerprint: Hashable
@@ -76,6 +78,11 @@ def _checked_layout(model: Model, solutions: Any, row: Any) -> Layout:
     layout = Layout.of(solutions[0])
     if any(Layout.of(other) != layout for other in solutions):
         raise FormulaError(f"the solutions of {name}.solve must all have the same form")
+    if (dof := model.dof or layout.size) > _MOST_DEGREES_OF_FREEDOM:
+        raise FormulaError(
+            f"{name} has {dof} degrees of freedom, but the limit for formulas is "
+            f"{_MOST_DEGREES_OF_FREEDOM}: write it as an ArrayModel"
+        )
     if type(model).update is not Model.update:
         return layout
     if model.dof not in (None, layout.size):

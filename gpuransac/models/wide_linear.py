@@ -9,6 +9,7 @@ from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.layout import Layout
 
 _RIDGE = 1e-13  # on features of unit length: just enough to settle those that are collinear
+_NUMBERS_AT_ONCE = 1 << 17
 _WORK = 1e7  # the default search's, in squares of the sample size: about half a second
 
 
@@ -27,17 +28,24 @@ def wide_linear(
 ) -> ArrayModel:
     leading = () if targets is None else (targets,)
     fit = partial(_fit, features, has_intercept)
+
+    def fit_samples(samples: Array) -> Array:
+        """A few at a time, so that they stay in the cache and Ctrl-C is heard."""
+        xp, count = module_of(samples), max(_NUMBERS_AT_ONCE // samples[0].size, 1)
+        parts = [samples[first : first + count] for first in range(0, len(samples), count)]
+        return xp.vstack([fit(part, steps=1) for part in (parts if xp is np else [samples])])
+
     return WideLinear(
         sample_size=features + has_intercept,
-        fit=fit,
+        fit=fit_samples,
         distance=partial(_distance, features),
-        refit=lambda rows: fit(rows[None])[0],
+        refit=lambda rows: fit(rows[None], steps=2)[0],
         noise_dimensions=targets or 1,
         layout=Layout(record, ((*leading, features), leading)),
     )
 
 
-def least_squares(X: Array, y: Array) -> Array:
+def least_squares(X: Array, y: Array, steps: int = 2) -> Array:
     """(..., features, targets) weights, from (..., rows, features) and (..., rows, targets)."""
     xp = module_of(X)
     transposed = X.swapaxes(-1, -2)
@@ -48,25 +56,29 @@ def least_squares(X: Array, y: Array) -> Array:
     gram = xp.where(xp.isfinite(gram), gram + _RIDGE * identity, identity)  # or solve would raise
     coef = units * xp.linalg.solve(gram, units * (transposed @ y))
     # The normal equations square the rounding error, and a second step takes it out again.
-    return coef + units * xp.linalg.solve(gram, units * (transposed @ (y - X @ coef)))
+    for _ in range(1, steps):
+        coef += units * xp.linalg.solve(gram, units * (transposed @ (y - X @ coef)))
+    return coef
 
 
 def centered(rows: Array, weights: Array, has_intercept: bool) -> tuple[Array, Array]:
-    """(..., rows, columns) made ready for `least_squares`, and the mean that was taken off."""
+    """(..., rows, columns) readied in place for `least_squares`, and the mean taken off."""
     mean = rows[..., :1, :] * has_intercept
-    rows = rows - mean  # which leaves a constant column at exactly 0
+    rows -= mean  # which leaves a constant column at exactly 0
     if has_intercept:
         shares = module_of(rows).ones(rows.shape[-2]) if weights is None else weights
         shift = shares[None] @ rows / shares.sum()
         rows -= shift
         mean = mean + shift
-    return rows if weights is None else rows * np.sqrt(weights)[:, None], mean
+    if weights is not None:
+        rows *= np.sqrt(weights)[:, None]
+    return rows, mean
 
 
-def _fit(features: int, has_intercept: bool, samples: Array) -> Array:
+def _fit(features: int, has_intercept: bool, samples: Array, steps: int) -> Array:
     xp = module_of(samples)
     rows, mean = centered(samples, None, has_intercept)
-    coef = least_squares(rows[..., :features], rows[..., features:])
+    coef = least_squares(rows[..., :features], rows[..., features:], steps)
     intercept = (mean[..., features:] - mean[..., :features] @ coef)[:, 0]
     return xp.hstack([coef.swapaxes(1, 2).reshape(len(coef), -1), intercept])
 

@@ -128,8 +128,7 @@ def _fit_members(job: Job, bar: Progress, members: Array) -> tuple[Array, Outcom
         batch = job.batch(members)
         if job.is_auto:
             batch.thresholds[:], is_chance = estimate_thresholds(job.steps, batch, job.options)
-        quality = job.quality(members)
-        outcome = fit_batch(job.steps, batch, quality, job.options, bar.after_round, is_chance)
+        outcome = fit_batch(job.steps, batch, job.options, bar.after_round, is_chance)
         if job.is_auto:
             has_model = np.isin(outcome.facts["status"], (OK, TOO_FEW_INLIERS, NO_STRUCTURE))
             job.thresholds[members] = np.where(has_model, batch.thresholds, np.nan)

@@ -10,12 +10,13 @@ from gpuransac.backends import Array, Backend, Lanes, module_of
 from gpuransac.models import ArrayModel
 from gpuransac.models.base import Columns, total_columns
 from gpuransac.models.layout import Layout
-from gpuransac.ransac.rows import Rows, Setting
+from gpuransac.ransac.rows import EVERYONE, Rows, Setting
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Solved, Steps
 
 _MEDIAN_ROWS = 200
 _TRIMMING_STEPS = 30
 _TRIMMING_GAIN = 0.98
+_SETTLED = 1e-6  # the share of its score that a last refit gains
 
 
 class ArraySteps(Steps):
@@ -27,7 +28,7 @@ class ArraySteps(Steps):
         self.columns = columns
         self.sample_size = model.sample_size
         self.usual_iterations = getattr(model, "usual_iterations", None)
-        self.noise_dimensions = model.noise_dimensions
+        self.noise_dimensions, self.trims = model.noise_dimensions, model.trims
         self._model = model
         self._xp = backend.xp
         self._solutions, self._size = 1, 0  # until `fit` has been called
@@ -67,12 +68,20 @@ class ArraySteps(Steps):
     def refine(
         self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None
     ) -> Array:
+        return self._refined(models, lanes, rows, passes, only, self.trims and passes > 1)
+
+    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
+        return self._refined(models, lanes, rows, passes, None, trims=False)
+
+    def _refined(
+        self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array, trims: bool
+    ) -> Array:
         refined = self._xp.zeros((len(models), PARAMS.start + self._size, lanes.width))
         for problem, chosen, own, points, sharpness in self._each_problem(
             models, lanes, rows, only
         ):
             for lane, params in zip(chosen.tolist(), own, strict=True):
-                if self._model.trims and passes > 1:
+                if trims:
                     starts = [params] if lane != chosen[0] else [params, self._of_central(points)]
                     ends = [self._trimmed(start, points, sharpness) for start in starts]
                     params = max(ends, key=lambda end: end[0])[1]
@@ -95,8 +104,9 @@ class ArraySteps(Steps):
             points = table[problem, :, :count].T
             finite = xp.isfinite(points).all(axis=1)
             if xp.isfinite(params[problem]).all():
+                kept = EVERYONE if finite.all() else finite
                 own = distances[problem, 0, :count]
-                own[finite] = self._distances_of_one(params[problem], points[finite])
+                own[kept] = self._distances_of_one(params[problem], points[kept])
         return distances
 
     def _fit(self, samples: Array) -> tuple[Array, Array]:
@@ -159,11 +169,12 @@ class ArraySteps(Steps):
             score = self._support(distances, sharpness).sum()
             if done > 1 and not score > best[SCORE]:
                 return
-            inliers = points[distances <= sharpness**-0.5]
+            is_last = done == passes or score - best[SCORE] < _SETTLED * score
+            inliers = (distances <= sharpness**-0.5).nonzero()[0]
             best[SCORE], best[INLIERS], best[PARAMS] = score, len(inliers), params
-            if self._model.refit is None or len(inliers) < self.sample_size or done == passes:
+            if self._model.refit is None or len(inliers) < self.sample_size or is_last:
                 return
-            params = self._call("refit", (self._size,), inliers)
+            params = self._call("refit", (self._size,), points.take(inliers, axis=0))
 
     def _each_problem(self, models: Array, lanes: Lanes, rows: Rows, only: Array) -> Iterator[Any]:
         """Each problem, with its lanes to work on, their (H, P) models, its rows and sharpness."""
@@ -195,13 +206,17 @@ class ArraySteps(Steps):
 
     def _support(self, distances: Array, sharpness: Array) -> Array:
         with np.errstate(over="ignore"):
-            return self._xp.fmax(1 - distances * distances * sharpness, 0)
+            gains = distances * distances
+            gains *= -sharpness
+        gains += 1
+        # NumPy has vector instructions for two arrays here, but not for an array and a scalar.
+        return self._xp.fmax(gains, self._xp.zeros(gains.shape[-1]), out=gains)
 
     def _call(self, name: str, shape: tuple[int, ...] | None, *arrays: Array) -> Array:
         """One of the model's functions. Its arithmetic on hopeless samples raises no warning."""
         views = [array.view() for array in arrays]
         for view in views:
-            if module_of(view) is np:
+            if module_of(view) is np and name not in ("fit", "refit"):  # those get copies
                 view.flags.writeable = False  # it may be the user's own data
         with np.errstate(all="ignore"):
             result = self._xp.asarray(getattr(self._model, name)(*views), dtype=np.float64)

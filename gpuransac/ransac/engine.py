@@ -23,14 +23,13 @@ _INLIERS_IN_A_POOL = 64  # at least, on average, of any structure that the searc
 def fit_batch(
     steps: Steps,
     batch: Batch,
-    quality: Array,
     options: Options,
     after_round: Callable[[Tally], None] | None = None,
     is_chance: Array = None,
 ) -> Outcome:
     """Problems that are known to hold nothing but chance are not searched."""
     backend = steps.backend
-    finite = usable_rows(backend, batch, quality)
+    finite = usable_rows(backend, batch)
     sample_sizes = rows_for(options.sample_size, finite.counts, steps.sample_size)
     min_inliers = rows_for(options.min_inliers, finite.counts, 1)
     outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
@@ -44,7 +43,7 @@ def fit_batch(
         group = finite.select(backend, alike)
         pooled = pool_size(options, size) if size == steps.sample_size else group.lanes.width
         for members, pool, whole in pools(steps, group, pooled, options.seed):
-            search = Search(steps, options, size, pool, whole, is_ranked=quality is not None)
+            search = Search(steps, options, size, pool, whole, batch.quality is not None)
             params = search.run(after_round)
             positions = within(alike, members)
             outcome.record(positions, search.tally)

@@ -115,10 +115,8 @@ class Job(NamedTuple):
         constants[:, 0] = self.thresholds[members]
         constants[:, 1:] = options if len(options) == 1 else options[members]
         raw = self.problems.stack(members, self.runner.xp)
-        return Batch(raw, self.runner.lanes(counts), counts, constants)
-
-    def quality(self, members: Array) -> Array:
-        return self.scores and self.scores.stack(members, self.runner.xp).transpose(0, 2, 1)
+        quality = self.scores and self.scores.stack(members, self.runner.xp).transpose(0, 2, 1)
+        return Batch(raw, self.runner.lanes(counts), counts, constants, quality)
 
     def call(self) -> Call:
         """Only after the search, when an `ArrayModel` has shown how many parameters it has."""

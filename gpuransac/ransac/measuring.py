@@ -8,15 +8,23 @@ import numpy as np
 from gpuransac import backends
 from gpuransac.backends import Array, Backend
 from gpuransac.models import AnyModel, ArrayModel
-from gpuransac.models.base import Columns, describe_columns
+from gpuransac.models.base import Columns, describe_columns, total_columns
 from gpuransac.ransac.array_steps import ArraySteps
 from gpuransac.ransac.formula_steps import FormulaSteps
 from gpuransac.ransac.problems import Problems, one_problem
 from gpuransac.ransac.steps import Steps
 
+_MOST_COLUMNS, _MOST_COLUMNS_IN_FORMULAS = 10_000, 1000
+
 
 def steps_for(model: AnyModel, columns: Columns, backend: Backend) -> Steps:
     suited = model.for_columns(columns)
+    limit = _MOST_COLUMNS if isinstance(suited, ArrayModel) else _MOST_COLUMNS_IN_FORMULAS
+    if (width := total_columns(columns)) > limit:
+        raise ValueError(
+            f"data has {width:,} columns, but the limit for {type(model).__name__} is {limit:,}. "
+            "Each row must be one point: is it transposed?"
+        )
     if isinstance(suited, ArrayModel):
         return ArraySteps(backend, suited, columns)
     return FormulaSteps(backend, suited, columns)

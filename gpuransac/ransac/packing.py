@@ -1,7 +1,7 @@
 """From a batch's raw rows to the pool that the search works on.
 
 The pool is an even spread of a problem's finite rows, centred and scaled, and in float32 when that
-is precise enough. Up to a few thousand rows it holds them all.
+is precise enough. Up to a few thousand rows it holds them all. With `quality`, the best come first.
 """
 
 from collections.abc import Iterator
@@ -31,24 +31,18 @@ _LAST_RANK = 1e38
 _SHARE_OUT_OF_REACH = 1e-3  # of a float32 pool's rows; with more, the pool is made in float64
 
 
-def usable_rows(backend: Backend, batch: Batch, quality: Array) -> Batch:
-    """The batch without its rows that hold a NaN or an infinity; by falling quality, if given."""
-    xp, (problems, width, columns) = backend.xp, batch.raw.shape
-    if quality is None and not np.count_nonzero(
-        _count_not_finite(backend, batch.table, batch.lanes)
-    ):
+def usable_rows(backend: Backend, batch: Batch) -> Batch:
+    """The batch without its rows that hold a NaN or an infinity."""
+    if not np.count_nonzero(_count_not_finite(backend, batch.table, batch.lanes)):
         return batch
-    is_finite = backend.map(_is_finite, batch.lanes, batch.table)
-    indices, lanes = backend.compact(is_finite)
-    if quality is not None:
-        ranks = backend.map(_rank, backend.full_lanes(problems, width), is_finite, quality)
-        indices = xp.argsort(ranks, kind="stable")
-    counts = backend.to_host(lanes.counts).astype(np.int64)
-    indices = indices[:, 0, : counts.max()]
-    if problems > 1:
-        indices = indices + xp.arange(0, problems * width, width)[:, None]
-    raw = batch.raw.reshape(-1, columns).take(indices, axis=0)
-    return Batch(raw, Lanes(lanes.counts, raw.shape[1]), counts, batch.constants)
+    return batch.take(backend, *backend.compact(backend.map(_is_finite, batch.lanes, batch.table)))
+
+
+def by_quality(backend: Backend, batch: Batch, picks: Lanes, phase: Array) -> Array:
+    """The order of so many `spread_row`s, from the best down."""
+    lanes = backend.full_lanes(len(batch.counts), picks.width)
+    ranks = backend.map(_rank, lanes, batch.quality, batch.lanes.counts, picks.counts, phase)
+    return backend.xp.argsort(ranks, kind="stable")
 
 
 def pools(steps: Steps, batch: Batch, size: int, seed: int) -> Iterator[tuple[Members, Rows, Rows]]:
@@ -59,10 +53,11 @@ def pools(steps: Steps, batch: Batch, size: int, seed: int) -> Iterator[tuple[Me
     counts, lanes = batch.counts, batch.lanes
     if lanes.width > size:
         lanes = backend.lanes(counts := np.minimum(counts, size))
+    order = None if batch.quality is None else by_quality(backend, batch, lanes, phase)
 
     def pool(setting: Array, dtype: type) -> tuple[Rows, Array]:
         """With the number of rows that are out of its reach."""
-        arrays = batch.table, batch.lanes.counts, lanes.counts, phase, frame, setting
+        arrays = order, frame, setting, batch.table, batch.lanes.counts, lanes.counts, phase
         table = backend.map(_pool_row, lanes, *arrays, dtype=dtype)
         rows = Rows(table, lanes, counts, setting.astype(dtype))
         if steps.framed and steps.framed.model.fits_matches:
@@ -102,14 +97,13 @@ def _is_not_finite(lane: Number, row: Number, table: Table) -> Number:
     return ~all_finite(table[row])
 
 
-def _rank(lane: Number, is_finite: Table, quality: Table) -> Number:
-    """Rows of unknown quality come last, and then those that are skipped."""
-    return where(is_finite[lane][0], np.fmin(-quality[lane][0], _LAST_RANK), np.inf)
+def _rank(lane: Number, quality: Table, rows: Number, picks: Number, phase: Number) -> Number:
+    """Rows of unknown quality come last, and then the lanes that stand for no row."""
+    [score] = spread_row(np.fmin(lane, picks - 1), quality, rows, picks, phase)
+    return where(lane < picks, np.fmin(-score, _LAST_RANK), np.inf)
 
 
-def _pool_row(
-    lane: Number, table: Table, rows: Number, picks: Number, phase: Number, frame: Any, setting: Any
-) -> Vector:
-    fields = normalised(spread_row(lane, table, rows, picks, phase), frame)
+def _pool_row(lane: Number, order: Table | None, frame: Any, setting: Vector, *rows: Any) -> Vector:
+    fields = normalised(spread_row(lane if order is None else order[lane][0], *rows), frame)
     # A model through a row that is out of reach would be all rounding, and could claim anything.
     return where(largest(abs(fields)) <= Setting.read(setting).reach, fields, np.nan)

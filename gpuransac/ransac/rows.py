@@ -51,6 +51,8 @@ class Batch(NamedTuple):
     counts: Array
     constants: Array
     """For each problem, on the host: its threshold, and then the model's options."""
+    quality: Array = None
+    """(problems, 1, rows)."""
 
     @property
     def thresholds(self) -> Array:
@@ -64,8 +66,21 @@ class Batch(NamedTuple):
         if members is EVERYONE:
             return self
         counts = self.counts[members]
-        raw = backend.xp.ascontiguousarray(self.raw[backend.xp.asarray(members), : counts.max()])
-        return Batch(raw, backend.lanes(counts), counts, self.constants[members])
+        positions = backend.xp.asarray(members)
+        raw = backend.xp.ascontiguousarray(self.raw[positions, : counts.max()])
+        quality = None if self.quality is None else self.quality[positions]
+        return Batch(raw, backend.lanes(counts), counts, self.constants[members], quality)
+
+    def take(self, backend: Backend, indices: Array, lanes: Lanes) -> "Batch":
+        """Each problem's rows at its (problems, 1, lanes) indices."""
+        (problems, width, columns), counts = self.raw.shape, backend.to_host(lanes.counts)
+        lanes = Lanes(lanes.counts, int(counts.max()))
+        quality = None if self.quality is None else backend.take(self.quality, indices, lanes)
+        flat = indices[:, 0, : lanes.width]
+        if problems > 1:
+            flat = flat + backend.xp.arange(0, problems * width, width)[:, None]
+        raw = self.raw.reshape(-1, columns).take(flat, axis=0)
+        return Batch(raw, lanes, counts.astype(np.int64), self.constants, quality)
 
 
 class Rows(NamedTuple):

@@ -42,8 +42,9 @@ class Solver:
         else:
             chosen = chosen._replace(models=backend.take(solved.models, origins, lanes, dtype))
         if samples.shape[1] > self._recipe.model.sample_size:
-            own = backend.take(
-                samples, chosen.origins.astype(np.int32) % width, chosen.lanes, np.int32
+            # Not a kernel, which would have to be compiled for each size of sample.
+            own = backend.xp.take_along_axis(
+                samples, chosen.origins.astype(np.int32) % width, axis=2
             )
             chosen = chosen._replace(models=self._fit_whole_samples(backend, chosen, own, rows))
         return chosen

@@ -59,6 +59,8 @@ class Steps(ABC):
     directions_in: tuple[int, ...] = ()
     usual_iterations: int | None = None
     """The default cap, if that is lower for this model."""
+    trims = False
+    """Whether refinement can mend a sample that is not clean."""
     spots_copies = False
     """Whether a sample that holds a row twice is sure to be called degenerate."""
     is_strict = False

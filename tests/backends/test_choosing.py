@@ -71,3 +71,11 @@ def test_new_sizes_and_thresholds_compile_nothing(backend):
         return backends.get(backend).kernel_count
 
     assert fit(400, 2) == fit(523, 1) == fit(611, 5)
+
+
+def test_new_sizes_of_large_samples_compile_nothing(backend):
+    def fit(size):
+        planted.line().fit(backend, sample_size=size, max_iterations=10)
+        return backends.get(backend).kernel_count
+
+    assert fit(20) == fit(21) == fit(90)

@@ -25,7 +25,7 @@ def test_noise_free_lines_are_exact(backend, points, direction, slope, intercept
     np.testing.assert_allclose(found, [slope, intercept], atol=1e-10)
 
 
-@pytest.mark.parametrize("dimension", [2, 3, 5, 6, 40])
+@pytest.mark.parametrize("dimension", [2, 3, 7, 8, 40])
 def test_a_line_in_any_dimension_is_its_inliers_principal_axis(backend, dimension):
     case = planted.line(dimension=dimension)
     case.data[np.flatnonzero(~case.truth)[:5]] = 1e30
@@ -89,3 +89,11 @@ def test_the_two_images_may_have_unrelated_units(backend):
 def test_only_a_transform_maps_points():
     with pytest.raises(TypeError, match="Line is not a transform"):
         planted.line().fit("cpu").transform([[0, 0]])
+
+
+def test_a_line_in_many_dimensions_tells_apart_what_its_products_round_away(backend):
+    case = planted.line(dimension=20, noise=0)
+    spoilt = np.flatnonzero(case.truth)[:20]
+    case.data[spoilt] += 1e-8 * np.random.default_rng(0).normal(size=(20, 20))
+    case.truth[spoilt] = False
+    np.testing.assert_array_equal(case.fit(backend, threshold=1e-10).inliers, case.truth)

@@ -157,3 +157,27 @@ def test_wrong_columns_say_what_the_model_takes(model, data, wanted):
 def test_problems_must_agree_in_columns():
     with pytest.raises(ValueError, match=r"problems\[1\] is an \(N, 3\)"):
         gr.fit_many(gr.Line(), [np.eye(2), np.eye(3)], 1)
+
+
+class Mean(gr.Model):
+    sample_size = 1
+
+    def solve(self, point):
+        return [point]
+
+    def residual(self, mean, point):
+        return point - mean
+
+
+@pytest.mark.parametrize(
+    ("model", "columns", "limit"),
+    [
+        (gr.Line(), 10**7, "10,000"),
+        (planted.ARRAY_LINE, 10_001, "10,000"),
+        (Mean(), 1001, "1,000"),
+        (Mean(), 65, "64"),
+    ],
+)
+def test_data_too_wide_is_refused(model, columns, limit):
+    with pytest.raises((ValueError, TypeError), match=f"limit for .* is {limit}"):
+        gr.fit(model, np.broadcast_to(0.0, (3, columns)), 1)

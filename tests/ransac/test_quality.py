@@ -57,3 +57,11 @@ def test_ragged_problems_take_a_list(backend):
 def test_malformed_quality_is_named(quality):
     with pytest.raises((ValueError, TypeError), match="quality must"):
         planted.line().fit("numpy", quality=quality)
+
+
+def test_scores_guide_a_search_of_more_rows_than_its_pool(backend):
+    case = planted.homography(rows=30_000, share=0.03)
+    case.data[0][::50] = np.nan
+    truth = case.truth & np.isfinite(case.data[0][:, 0])
+    guided = case.fit(backend, max_iterations=200, quality=informed(case))
+    np.testing.assert_array_equal(guided.inliers, truth)

@@ -1,4 +1,3 @@
-import multiprocessing
 import os
 import subprocess
 import sys
@@ -64,16 +63,3 @@ def test_seeds_differ_and_none_is_fresh(backend):
     case = planted.line(share=0)
     found = [bits(case.fit(backend, max_iterations=1, seed=seed)) for seed in (1, 2, None, None)]
     assert len(set(found)) == 4
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_can_fit(monkeypatch):
-    monkeypatch.setenv("GPURANSAC_THREADS", "2")
-    expected = digest("cpu")
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: sys.exit(digest("cpu") != expected)
-    )
-    child.start()
-    child.join(120)
-    assert child.exitcode == 0

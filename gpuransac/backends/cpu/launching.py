@@ -15,6 +15,7 @@ WORTH_UNLOCKING = 30_000
 """About what it costs to hand the interpreter lock to another thread, and to get it back."""
 WORTH_A_THREAD = 1_500_000
 """A few times what it costs to wake a thread and wait for it."""
+_LONGEST_PIECE = 300_000_000  # some hundredths of a second, between which Ctrl-C is heard
 EVERYTHING = np.tile(np.array([0, 2**62], np.int64), 3)
 """Spans that leave nothing to another thread."""
 _EVERY_LANE = np.broadcast_to(True, (1, 1, 2))
@@ -71,14 +72,18 @@ def _share(
     function: Callable[..., int], arguments: Sequence[Array], extents: list[int], work: float
 ) -> None:
     """Cut the outermost loop that is long enough into pieces, and let the threads take them."""
-    if work < WORTH_A_THREAD or (workers := threads.idle_threads()) == 1:
+    threads.stop_if_abandoned()
+    pieces = 1 + int(work / _LONGEST_PIECE)
+    if work >= WORTH_A_THREAD and (workers := threads.idle_threads()) > 1:
+        pieces = max(pieces, min(4 * workers, int(2 * work / WORTH_A_THREAD)))
+    if pieces == 1:
         function(arguments)
         return
-    pieces = min(4 * workers, int(2 * work / WORTH_A_THREAD))
     long_enough = [axis for axis, extent in enumerate(extents) if extent >= pieces]
     axis = long_enough[0] if long_enough else extents.index(max(extents))
 
     def run(piece: int) -> None:
+        threads.stop_if_abandoned()
         spans = [(0, extent) for extent in extents]
         spans[axis] = (extents[axis] * piece // pieces, extents[axis] * (piece + 1) // pieces)
         function((np.array(spans, np.int64).ravel(), *arguments[1:]))

@@ -3,13 +3,19 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
 
 from gpuransac.backends.base import Item, Result
 
-_this_thread = threading.local()
+
+class _ThisThread(threading.local):
+    errors: list[BaseException] | None = None
+    """Of any thread in the job that this one is sharing; None if there is no such job."""
+
+
+_this_thread = _ThisThread()
 
 
 def thread_count() -> int:
@@ -26,7 +32,13 @@ def thread_count() -> int:
 
 def idle_threads() -> int:
     """How many threads new work may count on: just this one, if it is already sharing a job."""
-    return 1 if getattr(_this_thread, "sharing", False) else thread_count()
+    return thread_count() if _this_thread.errors is None else 1
+
+
+def stop_if_abandoned() -> None:
+    """Only the main thread hears Ctrl-C, so the others must ask."""
+    if _this_thread.errors:
+        raise CancelledError
 
 
 def share(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -36,25 +48,27 @@ def share(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     left = iter(list(enumerate(items)))
+    errors: list[BaseException] = []
 
     def work() -> None:
-        _this_thread.sharing = True
         try:
+            _this_thread.errors = errors
             for position, item in left:
+                stop_if_abandoned()
                 results[position] = function(item)
+        except BaseException as error:
+            errors.append(error)
         finally:
-            _this_thread.sharing = False
-            for _ in left:  # after an error or Ctrl-C, leave the other threads nothing to start
-                pass
+            _this_thread.errors = None
 
-    helpers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
     try:
+        helpers = [_pool(threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
         work()
-    finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
+        wait([helper for helper in helpers if not helper.cancel()])
+    except BaseException as error:  # Ctrl-C while waiting
+        errors.append(error)
+    if errors:
+        raise errors[0]
     return results
 
 

@@ -18,7 +18,7 @@ from gpuransac.ransac.jobs import Job
 from gpuransac.ransac.measuring import like_input
 from gpuransac.ransac.options import rows_for
 from gpuransac.ransac.outcome import NO_STRUCTURE_MESSAGE
-from gpuransac.ransac.packing import pools, usable_rows
+from gpuransac.ransac.packing import by_quality, pools, usable_rows
 from gpuransac.ransac.problems import one_problem
 from gpuransac.ransac.progress import Progress
 from gpuransac.ransac.rows import Batch
@@ -82,8 +82,8 @@ _OWN_ARGUMENTS = ("model", "data", "threshold", "max_instances", "max_gap", "pro
 
 
 def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Detection:
-    steps, batch, quality = job.steps, job.batch(_ONLY), job.quality(_ONLY)
-    finite = usable_rows(steps.backend, batch, quality)
+    steps, batch = job.steps, job.batch(_ONLY)
+    finite = usable_rows(steps.backend, batch)
     rows = int(finite.counts[0])
     least = int(rows_for(job.options.min_inliers, rows, steps.sample_size))
     if rows < least:
@@ -95,8 +95,11 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
         job.thresholds[:] = batch.thresholds[:] = finite.thresholds[:] = threshold
 
     options = job.options._replace(min_inliers=least)
+    if batch.quality is not None:  # here, because a row must have one index in the pool and in all
+        order = by_quality(steps.backend, finite, finite.lanes, steps.backend.xp.zeros(1))
+        finite = finite._replace(quality=None).take(steps.backend, order, finite.lanes)
     [(_, pool, whole)] = pools(steps, finite, rows, options.seed)
-    claimer = Claimer(steps, pool, whole, options, gap, is_ranked=quality is not None)
+    claimer = Claimer(steps, pool, whole, options, gap, is_ranked=batch.quality is not None)
     labeller = Labeller(steps, batch, whole, least)
     for claims in claimer.sweeps(bar.after_batch):
         if labeller.add(claims) >= (most or np.inf):

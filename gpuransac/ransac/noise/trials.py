@@ -10,7 +10,7 @@ from gpuransac.ransac.noise.repeats import without_repeats
 from gpuransac.ransac.noise.spreads import Spread
 from gpuransac.ransac.options import Options
 from gpuransac.ransac.packing import usable_rows
-from gpuransac.ransac.rows import Batch, spread_row
+from gpuransac.ransac.rows import Batch, members_where, spread_row
 from gpuransac.ransac.steps import Steps
 from gpuransac.ransac.stopping import iterations_for
 
@@ -33,10 +33,10 @@ def estimate_thresholds(steps: Steps, batch: Batch, options: Options) -> tuple[A
 
     A problem without any model gets some threshold, with which a fit will find the cause.
     """
-    finite = usable_rows(steps.backend, batch, None)
+    finite = usable_rows(steps.backend, batch._replace(quality=None))
     thresholds, is_chance = np.full(len(batch.counts), np.nan), finite.counts <= steps.sample_size
-    members = np.flatnonzero(finite.counts > steps.sample_size)
-    if len(members):
+    if not is_chance.all():
+        members = members_where(~is_chance)
         trials = _Trials(steps, finite.select(steps.backend, members), options)
         thresholds[members], is_chance[members] = trials.run()
     return thresholds, is_chance
@@ -52,17 +52,15 @@ def _trial_rows(steps: Steps, batch: Batch) -> Batch:
     is_row = xp.arange(lanes.width) < lanes.counts[:, None]
     rows = xp.ascontiguousarray(xp.where(is_row[:, None], table, np.nan).transpose(0, 2, 1))
     rows = without_repeats(rows, counts, steps.measured, fewest=2 * steps.sample_size + 2)
-    return usable_rows(
-        backend, Batch(rows.astype(batch.raw.dtype), lanes, counts, batch.constants), None
-    )
+    return usable_rows(backend, Batch(rows.astype(batch.raw.dtype), lanes, counts, batch.constants))
 
 
 class _Trials:
     def __init__(self, steps: Steps, batch: Batch, options: Options) -> None:
         xp = steps.backend.xp
         self._steps, self._batch = steps, _trial_rows(steps, batch)
-        raw, lanes, counts, _ = self._batch
-        self._rungs = _RUNGS_IF_TRIMMED if steps.usual_iterations else RUNGS
+        raw, lanes, counts = self._batch[:3]
+        self._rungs = _RUNGS_IF_TRIMMED if steps.trims else RUNGS
         self._options = options._replace(
             sample_size=steps.sample_size, min_inliers=1, min_iterations=0, history=False
         )
@@ -79,7 +77,7 @@ class _Trials:
     def run(self) -> tuple[Array, Array]:
         steps, batch, options = self._steps, self._batch, self._options
         is_chance, waiting = np.zeros(len(batch.counts), bool), np.arange(len(batch.counts))
-        most = options.max_iterations // (len(RUNGS) if steps.usual_iterations else 1) or 1
+        most = options.max_iterations // (len(RUNGS) if steps.trims else 1) or 1
         for cap in sorted({min(cap, most) for cap in _CAPS}):
             climbing, scales = waiting, self._spread.typical[waiting]
             for _ in range(_MOST_LADDERS):
@@ -98,7 +96,7 @@ class _Trials:
             is_chance[found], inliers = ~beats, self._inliers[found]
             needed = iterations_for(inliers, own.counts, steps.sample_size, options.confidence)
             is_clear = (chance < _THIN) & (2 * inliers > own.counts)
-            is_sure = (needed <= cap) | (is_clear & bool(steps.usual_iterations))
+            is_sure = (needed <= cap) | (is_clear & steps.trims)
             waiting = np.setdiff1d(waiting, found[beats & is_sure & (is_clear | (cap > _CAPS[0]))])
             if not len(waiting):
                 break
@@ -111,7 +109,7 @@ class _Trials:
         batch = self._batch.select(steps.backend, owners)
         ladders = np.maximum(ladders, spread.finest[members, None])
         batch.thresholds[:] = ladders.ravel()
-        outcome = fit_batch(steps, batch, None, self._options._replace(max_iterations=cap))
+        outcome = fit_batch(steps, batch, self._options._replace(max_iterations=cap))
         width = outcome.residuals.shape[1]
         residuals = xp.where(self._is_row[xp.asarray(owners), :width], outcome.residuals, np.nan)
         residuals = residuals.reshape(*ladders.shape, width)
