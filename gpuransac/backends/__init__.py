@@ -5,13 +5,13 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from gpuransac.backends.arrays import ArrayBackend
 from gpuransac.backends.base import BUILDING, Array, Backend, BackendError, Lanes, Loop
+from gpuransac.backends.probing import working_cupy
 
 __all__ = [
     "NAMES",
@@ -35,15 +35,8 @@ _NUMBERED = re.compile(r"^(cuda|cupy):([0-9]+)$")
 _INSTALL_CUPY = "it needs an NVIDIA GPU and pip install 'gpuransac[cuda13]' (or [cuda12])"
 
 
-def _working_cupy() -> Any:
-    cupy = import_module("cupy")
-    # A device is usable only if a kernel can be compiled for it and run.
-    (cupy.zeros(1) + 1).get()
-    return cupy
-
-
 def _start_cuda() -> Backend:
-    _working_cupy()
+    working_cupy()
     from gpuransac.backends.cuda import CudaBackend
 
     return CudaBackend()
@@ -58,7 +51,7 @@ def _start_cpu() -> Backend:
 _BACKENDS: dict[str, tuple[Callable[[], Backend], str]] = {
     "cuda": (_start_cuda, _INSTALL_CUPY),
     "cpu": (_start_cpu, "it needs pip install 'llvmlite>=0.45'"),
-    "cupy": (lambda: ArrayBackend(_working_cupy()), _INSTALL_CUPY),
+    "cupy": (lambda: ArrayBackend(working_cupy()), _INSTALL_CUPY),
     "numpy": (lambda: ArrayBackend(np), "it needs NumPy"),
 }
 NAMES = tuple(_BACKENDS)

@@ -88,8 +88,11 @@ class Backend(ABC):
         """An array to read only. Small ones are kept, which spares a device a launch."""
         if prod(shape) > _MOST_ENTRIES_KEPT:
             return self.xp.full(shape, value, dtype)
-        device = None if self.on_host else self.xp.cuda.Device().id
-        return _filled(self.xp, device, shape, value, dtype)
+        if self.on_host:
+            return _filled(np, None, shape, value, dtype)
+        # Another stream could read the array before it has arrived, or after it is freed.
+        place = self.xp.cuda.Device().id, self.xp.cuda.get_current_stream()
+        return _filled(self.xp, place, shape, value, dtype)
 
     def map(self, formula: Formula, lanes: Lanes, *arrays: Array, dtype: Any = None) -> Any:
         """``formula(lane, *arrays)`` for each lane, as (problems, fields, width); else zero."""
@@ -174,7 +177,7 @@ BUILDING = RLock()
 
 
 @lru_cache(256)
-def _filled(xp: Any, device: int | None, shape: tuple[int, ...], value: int, dtype: Any) -> Array:
+def _filled(xp: Any, place: Hashable, shape: tuple[int, ...], value: int, dtype: Any) -> Array:
     return xp.asarray(np.full(shape, value, dtype))
 
 

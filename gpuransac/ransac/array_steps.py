@@ -155,7 +155,7 @@ class ArraySteps(Steps):
             if (score := self._support(distances, sharpness).sum()) > best_score:
                 best, best_score = params, score
             before, median = median, float(self._xp.partition(distances, majority)[majority])
-            if not median < _TRIMMING_GAIN * before or median * median * sharpness < 0.1:
+            if not median < _TRIMMING_GAIN * before or median < (0.1 / sharpness) ** 0.5:
                 break
             params = self._call("refit", (self._size,), points[distances <= median])
         return float(best_score), best

@@ -57,9 +57,10 @@ def _settler(recipe: Recipe | None, input_type: np.dtype[Any]) -> Formula:
             reach = np.fmax(threshold / (_ROUNDINGS_A_THRESHOLD * epsilon), least_reach)
             blurs = 8 * epsilon + 2 * input_epsilon, absolute_blur
             reach = np.fmin(reach, most) if recipe else np.inf
-            sharpness = np.fmin(threshold**-2, most)
+            sharpness = np.fmin(np.fmax(threshold**-2, 1 / most), most)
             fields = sharpness, epsilon, settled, *blurs, reach, *nearness, options
-            return Setting._make(fields).numbers()
+            # What would overflow the type becomes infinite here, where that raises no warning.
+            return [where(abs(x) > most, x * np.inf, x) for x in Setting._make(fields).numbers()]
 
         return frame, setting(np.float32, 0.0, 1e-3), setting(np.float64, _ALWAYS_IN_REACH, 1e-6)
 

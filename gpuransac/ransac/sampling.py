@@ -48,12 +48,12 @@ class Sampler:
         self.phase, self._uniforms = table[0, :1, 0], table[:, :, 1:]
 
     def uniforms(self, samples: int, stream: int = 0) -> Array:
-        """(1, size, samples or more) integers for `fraction`. Stream 0 belongs to no round."""
+        """(1, size, samples) integers for `fraction`. Stream 0 belongs to no round."""
         if samples * self.size > _MOST_KEPT:
             table = _bits(self._seed, stream, self.size, samples)
         else:
             table = _kept_bits(self._seed, stream, self.size, 1 << samples.bit_length())
-        return self._backend.xp.asarray(table)
+        return self._backend.xp.asarray(table[:, :, :samples])
 
     def draw(self, lanes: Lanes, rows: Rows) -> Array:
         """(problems, size, lanes) indices of rows."""

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -79,3 +80,33 @@ def test_new_sizes_of_large_samples_compile_nothing(backend):
         return backends.get(backend).kernel_count
 
     assert fit(20) == fit(21) == fit(90)
+
+
+def test_kernels_that_are_dropped_are_built_again(monkeypatch):
+    forgetful, case = CpuBackend(), planted.line()
+    expected = planted.bits(case.fit("cpu"))
+    monkeypatch.setattr(backends.base, "_KERNELS_KEPT", 1)
+    monkeypatch.setattr(backends, "get", lambda name: forgetful)
+    assert (planted.bits(case.fit("cpu")), forgetful.kernel_count) == (expected, 1)
+
+
+DRIVERLESS_CUPY = """
+import os
+os.makedirs(os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~/.cupy"), exist_ok=True)
+raise RuntimeError("no driver")
+"""
+
+
+def test_nothing_needs_a_home_folder_or_a_driver(tmp_path, monkeypatch):
+    (tmp_path / "cupy.py").write_text(DRIVERLESS_CUPY)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("HOME", os.devnull)
+    for name in ("CUPY_CACHE_DIR", "GPURANSAC_CACHE", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    program = """import gpuransac as gr
+print(gr.fit(gr.Line(), [[x, x] for x in range(100_000)], 0.1).backend)
+try:
+    gr.backends.get("cuda")
+except gr.BackendError as error:
+    print(error)"""
+    assert python(program).startswith("cpu\nthe cuda backend cannot run (RuntimeError: no driver)")

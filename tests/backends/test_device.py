@@ -120,3 +120,16 @@ def test_a_detection_stays_on_the_device(count):
     assert counters.copy_bytes["d2h"] < len(points)
     assert isinstance(found[0].fits[0].residuals, cupy.ndarray)
     np.testing.assert_array_equal(found[0].labels.get(), case.truth - 1)
+
+
+def test_no_kernel_leaves_a_huge_problem_to_a_few_threads(count):
+    case = planted.plane(rows=500_000)
+    case.data[::7] = np.nan
+    launches = count(lambda: case.fit("cuda")).launches
+    assert max(x.instructions / np.prod([*x.grid, *x.block]) for x in launches) < 10_000
+
+
+def test_a_fit_runs_on_the_current_stream(device):
+    case = planted.homography()
+    with backends.get(device).xp.cuda.Stream(non_blocking=True):
+        np.testing.assert_array_equal(case.fit(device).inliers, case.truth)

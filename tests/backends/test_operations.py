@@ -135,7 +135,7 @@ def test_reduce_sums_each_problems_own_rows(run, lanes, rows, masked):
     np.testing.assert_allclose(found, expected * (only if masked else 1))
 
 
-@pytest.mark.parametrize("width", [1, 33, 1000])
+@pytest.mark.parametrize("width", [1, 33, 1000, 50_001])
 def test_compact_lists_set_lanes_in_order(run, width):
     mask = rng.random((3, 1, width)) < np.array([0, 0.3, 1])[:, None, None]
     indices, lanes = run.backend.compact(run.backend.xp.asarray(mask))

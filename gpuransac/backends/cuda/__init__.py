@@ -13,7 +13,9 @@ from gpuransac.backends.cuda.source import BLOCK, WARP
 from gpuransac.formula.program import Program
 
 _THREADS_TO_FILL_A_DEVICE = 1 << 17
-_LEAST_ROWS_A_THREAD = 128  # fewer, and setting up and summing across threads dominate
+# With fewer rows, setting up dominates. For teams, which have few lanes, idle cores cost more.
+_LEAST_ROWS_A_THREAD, _LEAST_ROWS_IN_A_TEAM = 128, 32
+_LANES_WORTH_A_BLOCK = 8192  # to compact, which then takes another launch
 _ROWS_WORTH_A_BLOCK = 1024
 
 
@@ -35,7 +37,12 @@ class CudaBackend(Backend):
     def compact(self, mask: Array) -> tuple[Array, Lanes]:
         problems, _, width = mask.shape
         indices, counts = cupy.empty(mask.shape, np.int32), cupy.empty(problems, np.int32)
-        self._compact((problems,), (BLOCK,), (cupy.ascontiguousarray(mask), width, indices, counts))
+        to_fill = _THREADS_TO_FILL_A_DEVICE // (BLOCK * problems)
+        chunks = max(min(to_fill, width // _LANES_WORTH_A_BLOCK), 1)
+        arrays = cupy.empty((problems, chunks), np.int32), indices, counts
+        lanes = cupy.ascontiguousarray(mask), width, -(-width // chunks)
+        for only_counts in (1, 0) if chunks > 1 else (0,):
+            self._compact((problems, chunks), (BLOCK,), (*lanes, only_counts, *arrays))
         return indices, Lanes(counts, width)
 
     def sorted(self, values: Array) -> Array:
@@ -81,7 +88,8 @@ def _divide_work(all_lanes: int, width: int, rows: int) -> tuple[int, int]:
     else:
         team = WARP
     to_fill = -(-_THREADS_TO_FILL_A_DEVICE // max(all_lanes * team, 1))
-    return team, max(1, min(to_fill, rows // (team * _LEAST_ROWS_A_THREAD), 1024))
+    least_rows = _LEAST_ROWS_A_THREAD if team == 1 else team * _LEAST_ROWS_IN_A_TEAM
+    return team, max(1, min(to_fill, rows // least_rows, 1024))
 
 
 def _compile(program: Program, code: str) -> Any:

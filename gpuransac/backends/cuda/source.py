@@ -101,19 +101,28 @@ extern "C" __global__ void __launch_bounds__($block) $name(
 }
 """)
 
-# One block a problem. Each pass numbers the set lanes within a warp by a vote, and across warps
-# through shared memory.
+# A block takes one chunk of a problem's lanes. Each pass numbers the set lanes within a warp by a
+# vote, and across warps through shared memory. With several chunks, a first launch only counts, so
+# that in the second each block knows where its indices start. Blocks write to separate places: the
+# indices all lie below the total, and the zeros from there on.
 COMPACT = Template("""
 extern "C" __global__ void __launch_bounds__($block) compact(
-    const bool* __restrict__ mask, long long width, int* __restrict__ indices, int* counts) {
+    const bool* __restrict__ mask, long long width, long long chunk, long long only_counts,
+    int* in_chunk, int* __restrict__ indices, int* __restrict__ counts) {
   __shared__ int in_warp[$block / $warp];
   mask += blockIdx.x * width;
   indices += blockIdx.x * width;
+  in_chunk += (long long)blockIdx.x * gridDim.y;
   const int warp = threadIdx.x / $warp, member = threadIdx.x % $warp;
-  int found = 0;
-  for (long long first = 0; first < width; first += $block) {
+  const long long start = blockIdx.y * chunk, stop = min(start + chunk, width);
+  int found = 0, later = 0;
+  for (int other = 0; other < gridDim.y && !only_counts; ++other) {
+    if (other < blockIdx.y) found += in_chunk[other];
+    if (other > blockIdx.y) later += in_chunk[other];
+  }
+  for (long long first = start; first < stop; first += $block) {
     const long long lane = first + threadIdx.x;
-    const bool set = lane < width && mask[lane];
+    const bool set = lane < stop && mask[lane];
     const unsigned votes = __ballot_sync(0xffffffff, set);
     if (member == 0) in_warp[warp] = __popc(votes);
     __syncthreads();
@@ -122,11 +131,17 @@ extern "C" __global__ void __launch_bounds__($block) compact(
       if (other < warp) place += in_warp[other];
       found += in_warp[other];
     }
-    if (set) indices[place] = lane;
+    if (set && !only_counts) indices[place] = lane;
     __syncthreads();
   }
-  for (long long lane = found + threadIdx.x; lane < width; lane += $block) indices[lane] = 0;
-  if (threadIdx.x == 0) counts[blockIdx.x] = found;
+  if (only_counts) {
+    if (threadIdx.x == 0) in_chunk[blockIdx.y] = found;
+    return;
+  }
+  const long long total = found + later;
+  for (long long lane = max(start, total) + threadIdx.x; lane < stop; lane += $block)
+    indices[lane] = 0;
+  if (threadIdx.x == 0 && blockIdx.y == 0) counts[blockIdx.x] = total;
 }
 """).substitute(block=BLOCK, warp=WARP)
 
