@@ -89,15 +89,14 @@ class ArraySteps(Steps):
         return refined
 
     def sides(self, params: Array, rows: Rows) -> Any:
-        distances = self.distances(params, rows.table, rows.lanes, None)
-        sharpness = Setting.read(rows.setting.T).sharpness
-        is_inlier = distances <= sharpness[:, None, None] ** -0.5
+        thresholds = Setting.read(rows.setting.T).sharpness[:, None] ** -0.5
+        _, is_inlier = self.distances(params, rows.table, rows.lanes, thresholds)
         return is_inlier, ~is_inlier
 
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         return models
 
-    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Array:
+    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Any:
         xp = self._xp
         distances = xp.full((len(params), 1, lanes.width), np.nan)
         for problem, count in enumerate(lanes.counts.tolist()):
@@ -107,7 +106,7 @@ class ArraySteps(Steps):
                 kept = EVERYONE if finite.all() else finite
                 own = distances[problem, 0, :count]
                 own[kept] = self._distances_of_one(params[problem], points[kept])
-        return distances
+        return distances, distances <= constants[:, :1, None]
 
     def _fit(self, samples: Array) -> tuple[Array, Array]:
         """Which of the samples are not degenerate, and their (samples, K, P) models."""

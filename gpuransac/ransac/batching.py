@@ -8,7 +8,7 @@ from gpuransac.ransac.rows import EVERYONE, Members
 
 _BYTES_A_NUMBER = 28  # the stacked copy, the copy without NaN rows, the pool and a subset of it
 _ROWS_A_PROBLEM = 128  # a problem's own state, as the rows that would take as much
-_CACHED_ROWS = 1 << 17  # on the host, larger batches only fall out of the cache
+_CACHED_ROWS = 1 << 18  # on the host, larger batches only fall out of the cache
 _LEAST_ROWS_A_THREAD = 1 << 14  # a batch costs about this much in Python alone
 _FREE_PADDING = 1 << 17
 _FREE_LANES = 1 << 14  # on the host, padding up to this costs less than another group

@@ -84,9 +84,8 @@ def _measure(steps: Steps, batch: Batch, outcome: Outcome) -> None:
         outcome.residuals = xp.full(batch.raw.shape[:2], np.nan)
         outcome.inliers = xp.zeros(batch.raw.shape[:2], bool)
         return
-    constants = xp.asarray(batch.constants)
-    residuals = steps.distances(xp.asarray(outcome.params), batch.table, batch.lanes, constants)
-    inliers = residuals <= constants[:, :1, None]
+    params, constants = xp.asarray(outcome.params), xp.asarray(batch.constants)
+    residuals, inliers = steps.distances(params, batch.table, batch.lanes, constants)
     counts = backend.reduce(_is_set, backend.full_lanes(len(inliers), 1), batch.lanes, inliers)
     facts["support"] = backend.to_host(counts)[:, 0, 0] * has_model
     facts["status"][has_model & (facts["support"] < facts["min_inliers"])] = TOO_FEW_INLIERS

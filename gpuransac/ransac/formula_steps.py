@@ -46,7 +46,8 @@ class Formulas:
 
     def distance(self, lane: Number, params: Vector, table: Table, constants: Vector) -> Any:
         distance = self.recipe.distance(self.recipe.bind(constants[1:]), params, table[lane])
-        return where(all_finite(table[lane]), distance, np.nan)
+        distance = where(all_finite(table[lane]), distance, np.nan)
+        return distance, distance <= constants[0]
 
 
 _known: dict[Hashable, Formulas] = {}
@@ -128,5 +129,5 @@ class FormulaSteps(Steps):
             return models
         return self.backend.map(self._formulas.restore, lanes, models, rows.setting, rows.frame)
 
-    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Array:
+    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Any:
         return self.backend.map(self._formulas.distance, lanes, params, table, constants)

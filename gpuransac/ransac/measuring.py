@@ -56,5 +56,5 @@ def distances(model: AnyModel, params: Any, data: Any, columns: Columns, name: s
         table = problems.stack(np.zeros(1, int), backend.xp).transpose(0, 2, 1)
         lanes = backend.lanes(problems.counts)
         constants = backend.xp.asarray(np.append(np.nan, steps.options)[None])
-        found = steps.distances(backend.xp.asarray(numbers[None]), table, lanes, constants)
+        found, _ = steps.distances(backend.xp.asarray(numbers[None]), table, lanes, constants)
         return like_input(found[0, 0], problems)

@@ -61,10 +61,11 @@ class Stacked(Problems):
 class Listed(Problems):
     """Problems given one by one, each with any number of rows."""
 
-    def __init__(self, problems: list[list[Array]]) -> None:
-        self.problems = problems
+    def __init__(self, problems: Sequence[Sequence[Array]], are_alike: bool = False) -> None:
+        """If they `are_alike`, in all but their rows, the first stands for all."""
+        self.problems, self._kinds = problems, problems[:1] if are_alike else problems
         self.counts = np.array([len(parts[0]) for parts in problems], np.int64)
-        shapes = [_columns([part.shape for part in parts]) for parts in problems]
+        shapes = [_columns([part.shape for part in parts]) for parts in self._kinds]
         self.columns = next((columns for columns in shapes if columns is not None), None)
         for position, columns in enumerate(shapes):
             if columns is not None and self.columns is not None and columns != self.columns:
@@ -73,31 +74,32 @@ class Listed(Problems):
                     f"{describe_columns(columns)} and an earlier one is "
                     f"{describe_columns(self.columns)}"
                 )
-        self.device = _device([part for parts in problems for part in parts])
+        self.device = _device([part for parts in self._kinds for part in parts])
 
     def stack(self, members: Array, xp: Any) -> Array:
-        if len(members) == 1 and self.counts[members[0]]:
-            return Stacked([part[None] for part in self.problems[members[0]]]).stack([0], xp)
+        own = [self.problems[member] for member in members.tolist()]
+        if len(own) == 1 and len(own[0][0]):
+            return Stacked([part[None] for part in own[0]]).stack([0], xp)
+        where = np if self.device is None else backends.get("cupy").xp
         counts = self.counts[members]
-        shape = len(members), counts.max(), self.width
-        chosen = {at: self.problems[m] for at, m in enumerate(members.tolist()) if counts[at]}
-        dtype = _float_type([part for parts in chosen.values() for part in parts])
-        if self.device is None:
-            padded = np.zeros(shape, dtype)
-            for at, parts in chosen.items():
-                _fill(padded[at, : len(parts[0])], parts)
-            return xp.asarray(padded)
-        # On a device, a copy per problem would cost more than its fit.
-        cupy = backends.get("cupy").xp
-        joined = cupy.zeros((counts.sum() + 1, shape[2]), dtype)
-        arrays = zip(*chosen.values(), strict=True)
-        _fill(joined[:-1], [cupy.concatenate([cupy.asarray(x) for x in xs]) for xs in arrays])
-        starts = cupy.asarray(np.cumsum(counts) - counts)
-        return _moved(joined[(starts[:, None] + cupy.arange(shape[1])) % len(joined)], xp)
+        kinds = self._kinds if len(self._kinds) == 1 else own
+        dtype = _float_type([part for parts in kinds for part in parts if len(part)])
+        width, stacked = int(counts.max()), []
+        for at, columns in enumerate(self.columns or ()):
+            # One call for all of the problems, which on a device would cost more than their fits.
+            padding = where.zeros((width, columns) if columns else width, dtype)
+            pieces = []
+            for parts, count in zip(own, counts.tolist(), strict=True):
+                if count:
+                    pieces.append(where.asarray(parts[at]))
+                if count < width:
+                    pieces.append(padding[count:])
+            stacked.append(where.concatenate(pieces, dtype=dtype).reshape(len(own), width, -1))
+        return Stacked(stacked).stack([0, len(own) - 1], xp)
 
     def precisions(self) -> Array:
         """The bytes of each problem's floats, which a batch must not mix."""
-        return np.array([_float_type(parts).itemsize for parts in self.problems])
+        return np.resize([_float_type(parts).itemsize for parts in self._kinds], len(self.counts))
 
 
 def one_problem(data: Any) -> Stacked:
@@ -106,11 +108,30 @@ def one_problem(data: Any) -> Stacked:
 
 def many_problems(problems: Any) -> Problems:
     if isinstance(problems, list):
+        if alike := _if_alike(problems):
+            return Listed(alike, are_alike=True)
         return Listed([_parts(x, f"problems[{at}]", leading=0) for at, x in enumerate(problems)])
     parts = _parts(problems, "problems", leading=1)
     if len(parts) == 1 and parts[0].ndim == 2 and isinstance(problems, tuple):
         raise ValueError("problems must be a list; a tuple holds the arrays of stacked problems")
     return Stacked(parts)
+
+
+def _if_alike(problems: list[Any]) -> list[tuple[Array, ...]]:
+    """Plain tables of one form, which need not be checked one by one; else an empty list."""
+    tuples = [x if type(x) is tuple else (x,) for x in problems]
+    if len(set(map(len, tuples))) != 1:
+        return []
+    rows = set()
+    for arrays in zip(*tuples, strict=True):
+        forms = {type(x) is np.ndarray and (x.dtype, x.ndim, x.shape[1:]) for x in arrays}
+        first = arrays[0]
+        if len(forms) > 1 or False in forms or first.dtype.kind != "f":
+            return []
+        if first.ndim not in (1, 2) or not first.size:
+            return []
+        rows.add(tuple(map(len, arrays)))
+    return tuples if len(rows) == 1 and max(rows.pop()) <= MOST_ROWS else []
 
 
 def _parts(data: Any, name: str, leading: int) -> list[Array]:
@@ -174,7 +195,7 @@ def _device(arrays: list[Array]) -> Any:
     return next(iter(devices.values()), None)
 
 
-def _float_type(arrays: list[Array]) -> np.dtype[Any]:
+def _float_type(arrays: Sequence[Array]) -> np.dtype[Any]:
     return _SINGLE if {x.dtype for x in arrays} <= {_SINGLE} else _DOUBLE
 
 

@@ -134,5 +134,8 @@ class Steps(ABC):
         """The models in the data's own frame."""
 
     @abstractmethod
-    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Array:
-        """Float64 (problems, 1, rows), from (problems, parameters); NaN for rows not finite."""
+    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Any:
+        """Float64 (problems, 1, rows), NaN for rows not finite; and the mask of the inliers.
+
+        `params` is (problems, parameters), and `constants` is as in a `Batch`.
+        """

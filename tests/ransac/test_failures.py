@@ -181,3 +181,10 @@ class Mean(gr.Model):
 def test_data_too_wide_is_refused(model, columns, limit):
     with pytest.raises((ValueError, TypeError), match=f"limit for .* is {limit}"):
         gr.fit(model, np.broadcast_to(0.0, (3, columns)), 1)
+
+
+@pytest.mark.parametrize("second", [np.zeros((4, 2)), np.zeros((5, 3)), np.zeros((5, 2), complex)])
+def test_every_problem_of_a_list_is_checked(second):
+    pair = np.zeros((5, 2)), np.zeros((5, 2))
+    with pytest.raises((ValueError, TypeError), match=r"problems\[2\]"):
+        gr.fit_many(gr.Affine(), [pair, pair, (pair[0], second)], 1)

@@ -63,13 +63,13 @@ class Labeller:
     def _measured(self, claim: Claim) -> Instance:
         steps, rows, xp = self._steps, self._rows, self._backend.xp
         params = xp.ascontiguousarray(steps.restore(claim.model, self._one_lane, rows)[:, :, 0])
-        distances = steps.distances(params, rows.table, rows.lanes, self._constants)[0, 0]
-        reached = inliers = (distances <= self._constants[0, 0]).nonzero()[0]
+        distances, is_inlier = steps.distances(params, rows.table, rows.lanes, self._constants)
+        reached = inliers = is_inlier[0, 0].nonzero()[0]
         if claim.patch is not None:
             points = first_array(steps, rows, inliers)
             reached = inliers[xp.asarray(claim.patch.touches(points))]
         on_host = self._backend.to_host(params)[0]
-        return Instance(claim, on_host, len(inliers), reached, distances[reached])
+        return Instance(claim, on_host, len(inliers), reached, distances[0, 0][reached])
 
     def _refitted(self, claim: Claim, members: Array) -> Claim:
         own = self._rows.take(self._backend, members)

@@ -27,7 +27,7 @@ def against_chance(
     low, high = xp.asarray(corners)[..., None]
     strewn = low + (high - low) * xp.asarray(_uniforms(low.shape[1]))
     lanes = backend.full_lanes(len(params), _STREWN_ROWS)
-    distances = steps.distances(xp.asarray(params), strewn, lanes, xp.asarray(batch.constants))
+    distances, _ = steps.distances(xp.asarray(params), strewn, lanes, xp.asarray(batch.constants))
     bands = xp.asarray(batch.thresholds[:, None] * _BANDS)
     nearest = xp.sort(distances)[:, :, _RELIABLE]
     chance = xp.where(
