@@ -1,21 +1,35 @@
 """Time gpuransac beside its peers on one core, and measure its limits. Needs Linux."""
 
+# ruff: noqa: E402
 import os
 
 CORES = sorted(os.sched_getaffinity(0))
 os.sched_setaffinity(0, CORES[:1])  # before any library counts the cores and starts threads
 
-from pathlib import Path  # noqa: E402
+from pathlib import Path
 
-import click  # noqa: E402
+import click
 
-from benchmarks import auto, cpu, detection, folders, forests, limits, paper  # noqa: E402
-from gpuransac import backends  # noqa: E402
+from benchmarks import (
+    auto,
+    cpu,
+    detection,
+    folders,
+    forests,
+    interfaces,
+    limits,
+    paper,
+    scoring,
+    surface,
+)
+from gpuransac import backends
 
 LIMITS = {
     "start-up": limits.start_up,
     "scaling": lambda: limits.scaling(CORES),
     "memory": limits.memory,
+    "extremes": limits.extremes,
+    "scoring": scoring.on_cpu,
     "distances": forests.distances,
     "folder": lambda: folders.homographies(CORES),
     "patches": detection.patches,
@@ -32,7 +46,13 @@ WITH_DATA = {
     "cmrf": forests.cmrf,
     "paper": paper.experiment,
 }
-NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS, *WITH_DATA]
+AT_EVERY_SIZE = {
+    "every-model": surface.every_model,
+    "every-detection": interfaces.detections,
+    "every-estimator": interfaces.estimators,
+    "every-command": interfaces.command,
+}
+NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS, *WITH_DATA, *AT_EVERY_SIZE]
 
 
 @click.command(help=__doc__)
@@ -43,12 +63,24 @@ NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS, *WITH_DATA]
     help="The folder with clouds/, uci/ and the matches. Without it, only generated data is used.",
 )
 @click.option("--seeds", default=5, show_default=True, type=click.IntRange(1))
+@click.option(
+    "--rows",
+    multiple=True,
+    default=(50, 5000, 5_000_000),
+    show_default=True,
+    type=click.IntRange(20),
+    help="A size for the benchmarks named every-...",
+)
 @click.option("--verbose", is_flag=True, help="Also print each problem's accuracy.")
-def main(names: tuple[str, ...], data: Path | None, seeds: int, verbose: bool) -> None:
+def main(
+    names: tuple[str, ...], data: Path | None, seeds: int, rows: tuple[int, ...], verbose: bool
+) -> None:
     print(backends.get("cpu").describe())
     for name in names or NAMES:
         if name in LIMITS:
             LIMITS[name]()
+        elif name in AT_EVERY_SIZE:
+            AT_EVERY_SIZE[name](rows)
         elif name in cpu.GENERATED:
             cpu.GENERATED[name]().run(seeds, verbose)
         elif data and name in WITH_DATA:

@@ -2,13 +2,17 @@
 
 from functools import partial
 
+import numpy as np
 import softcuda
 
 import gpuransac as gr
 from benchmarks import matching, scenes
 from benchmarks.cpu import MATCHING
-from benchmarks.gpu import scoring_job
+from benchmarks.scoring import scoring_job
+from gpuransac import backends
 from tests import planted
+
+_FULL_GRID = 132 * 128  # a thread for each of an H100's lanes
 
 
 def counted(call):
@@ -20,7 +24,7 @@ def counted(call):
 
 def scoring_cost(model, data, threshold):
     """Instructions a residual when one problem's first round is scored, and the launches."""
-    job, residuals = scoring_job(model, data, threshold, problems=1, models=128)
+    job, residuals = scoring_job("cuda", model, data, threshold, problems=1, models=128)
     launches = [launch for launch in counted(job).launches if launch.name == "score_kernel"]
     return sum(x.instructions for x in launches) / residuals, launches
 
@@ -45,6 +49,33 @@ def main():
             f"  scoring: {cost:.1f} instructions a residual, {launches[0].registers} registers, "
             f"{launches[0].spill_bytes} bytes spilled, {launches[0].fp64} in float64"
         )
+    extremes()
+
+
+def extremes():
+    """One huge problem and many tiny ones, all on the device."""
+    cupy, plane, pair = (
+        backends.get("cuda").xp,
+        planted.plane(4_000_000, 0.2),
+        planted.homography(20),
+    )
+    points = cupy.asarray(plane.data)
+    holed = cupy.where(cupy.arange(len(points))[:, None] % 10 == 0, np.nan, points)
+    pairs = pair.mapped(lambda array: cupy.tile(cupy.asarray(array), (5000, 1, 1)))
+    heads = "launches", "waits", "kB to it", "kB back", "in float64", "thin grids", "longest"
+    print(f"\n{'':28}", *[f"{head:>10}" for head in heads])
+    for label, call in {
+        "a plane in 4M points": partial(plane.fit, "cuda", points),
+        "the same with NaN rows": partial(plane.fit, "cuda", holed),
+        "5,000 homographies of 20": partial(gr.fit_many, pair.model, pairs, pair.threshold),
+    }.items():
+        c = counted(call)
+        work = np.array([launch.instructions for launch in c.launches])
+        threads = np.array([np.prod([*launch.grid, *launch.block]) for launch in c.launches])
+        counts = len(work), c.syncs, c.copy_bytes["h2d"] // 1000, c.copy_bytes["d2h"] // 1000
+        shares = sum(launch.fp64 for launch in c.launches), work[threads < _FULL_GRID].sum()
+        figures = [f"{x:10,}" for x in counts] + [f"{x / work.sum():10.0%}" for x in shares]
+        print(f"{label:28}", *figures, f"{(work / threads).max():10,.0f}")
 
 
 def _planted(plant, seed):

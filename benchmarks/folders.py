@@ -2,16 +2,14 @@
 
 import json
 import os
-import subprocess
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import numpy as np
 
 from benchmarks import matching
+from benchmarks.trial import whole_process
 
 _SCRIPT = """
 import json, pathlib, sys
@@ -70,28 +68,15 @@ def _race(scratch: Path, scenes: list, cores: list[int]) -> None:
         print(f"  {tool:36}{seconds:8.2f}{megabytes:9.0f}{accuracy:7.3f}")
 
 
-# A child's peak memory starts at its parent's, so a small process stands between them.
-_PARENT = """
-import resource, subprocess, sys
-subprocess.run([sys.executable, *sys.argv[1:]], stderr=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
 def _run(
     name: str, arguments: list, out: Path, scenes: list, cores: list[int]
 ) -> tuple[float, float, float]:
     out.unlink(missing_ok=True)
-    start = perf_counter()
-    kilobytes = subprocess.check_output(
-        [sys.executable, "-S", "-c", _PARENT, *arguments],
-        env=os.environ | ({"GPURANSAC_CACHE": ""} if "no kernels" in name else {}),
-        preexec_fn=lambda: os.sched_setaffinity(0, cores),
-    )
-    seconds = perf_counter() - start
+    environment = os.environ | ({"GPURANSAC_CACHE": ""} if "no kernels" in name else {})
+    seconds, megabytes, _ = whole_process(arguments, environment, cores)
     found = [json.loads(line)["params"] for line in out.read_text().splitlines()]
     errors = [
         scene.error(np.array(x["matrix"])) if x else np.inf
         for scene, x in zip(scenes, found, strict=False)
     ]
-    return seconds, int(kilobytes) / 1e3, np.mean(np.array(errors)[:, None] <= _LIMITS)
+    return seconds, megabytes, np.mean(np.array(errors)[:, None] <= _LIMITS)

@@ -5,23 +5,21 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import click
-import numpy as np
 
 import gpuransac as gr
 from benchmarks import matching, peers, scenes
 from benchmarks.contest import Contest
 from benchmarks.cpu import MATCHING
 from benchmarks.limits import median_seconds
+from benchmarks.scoring import scoring_job
 from benchmarks.tools import Tool, ours, ours_at_once
 from gpuransac import backends
-from gpuransac.ransac.measuring import steps_for
-from gpuransac.ransac.packing import pools
-from gpuransac.ransac.problems import one_problem
-from gpuransac.ransac.rows import Batch
+from tests import planted
 
 BACKENDS = ("cuda", "cpu")
 
@@ -40,6 +38,7 @@ def main(tests: bool, scale: float) -> None:
     for kind in ("fundamental", "essential"):
         many_pairs(kind, max(round(10_000 * scale), 2))
     resident_plane(round(10_000_000 * scale))
+    every_model(max(round(100_000 * scale), 200))
     scoring_rate(max(round(1024 * scale), 1))
     if os.environ.get("SOFTCUDA"):
         print("\nThis device is simulated, so these times say nothing about a GPU.")
@@ -104,29 +103,22 @@ def resident_plane(rows: int) -> None:
     print(f": {one_core / device:.1f}x")
 
 
-def scoring_job(model: gr.Model, data, threshold: float, problems: int, models: int):
-    """A call that only scores random models on copies of a problem, and its number of residuals."""
-    backend, given = backends.get("cuda"), one_problem(data)
-    cupy, steps = backend.xp, steps_for(model, given.columns, backend)
-    raw, counts = given.stack([0], cupy).repeat(problems, axis=0), given.counts.repeat(problems)
-    constants = np.tile(np.append(threshold, steps.options), (problems, 1))
-    batch = Batch(raw, backend.lanes(counts), counts, constants)
-    [(_, pool, _)] = pools(steps, batch, int(counts[0]), 0)
-    shape = problems, steps.layout.size, models
-    table = cupy.asarray(np.random.default_rng(0).normal(size=shape), np.float32)
-    lanes = backend.full_lanes(problems, models)
-
-    def score() -> None:
-        steps.score(table, lanes, pool)
-        cupy.cuda.Device().synchronize()
-
-    return score, models * counts.sum()
+def every_model(rows: int) -> None:
+    """Where these cross is the size from which "auto" should take the device."""
+    sizes = rows // 10, rows, 10 * rows
+    print(f"\n{'host data, ms on cuda / cpu':28}", *[f"{size:>20,}" for size in sizes])
+    for plant in planted.EVERY_MODEL:
+        cases = [plant(rows=size, share=0.6) for size in sizes]
+        times = [[1e3 * median_seconds(partial(x.fit, y), 3) for y in BACKENDS] for x in cases]
+        print(f"  {plant.__name__:26}", *[f"{cuda:10.2f} /{cpu:8.2f}" for cuda, cpu in times])
 
 
 def scoring_rate(problems: int) -> None:
     """The plane's scoring kernel alone, against the rate at which the card issues instructions."""
     cupy, scene = backends.get("cuda").xp, scenes.hyperplane(3, 4096, 0.2, 0)
-    job, residuals = scoring_job(gr.Plane(), scene.data, scene.threshold, problems, models=2048)
+    job, residuals = scoring_job(
+        "cuda", gr.Plane(), scene.data, scene.threshold, problems, models=2048
+    )
     rate = residuals / median_seconds(job)
     card = cupy.cuda.Device().attributes
     lanes = 64 if cupy.cuda.Device().compute_capability in ("60", "70", "75", "80") else 128

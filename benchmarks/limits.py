@@ -5,12 +5,15 @@ import subprocess
 import sys
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
+from itertools import cycle
 from time import perf_counter
 
 import numpy as np
 
 import gpuransac as gr
 from benchmarks import matching, scenes
+from benchmarks.trial import trial
 
 _FIRST_FIT = """
 import numpy as np, gpuransac as gr
@@ -95,6 +98,28 @@ def memory() -> None:
         print(f"  {name:42}", *[f"{size / 1e6:7.0f}" for size in (data.nbytes, *peaks)])
 
 
+def extremes() -> None:
+    print(f"\n{'one call, on cpu':44}{'seconds':>8}{'input, MB':>11}{'peak beyond it':>16}")
+    rng = np.random.default_rng(0)
+    cloud, tiny = rng.uniform(0, 10, (50_000_000, 3)), rng.random((1_000_000, 10, 2))
+    cloud[::5, 2], tiny[:, :7, 1] = rng.normal(1, scenes.NOISE, 10_000_000), tiny[:, :7, 0]
+    scores, listed = rng.random(len(cloud)), list(tiny)
+    jobs = {
+        "a plane in 50M points": (gr.fit, gr.Plane(), cloud, {}),
+        "the same with quality": (gr.fit, gr.Plane(), cloud, {"quality": scores}),
+        'the same with "auto"': (gr.fit, gr.Plane(), cloud, {"threshold": "auto"}),
+        "the same by detect": (gr.detect, gr.Plane(), cloud, {"min_inliers": 0.1}),
+        "a million lines of 10 points, stacked": (gr.fit_many, gr.Line(), tiny, {}),
+        "the same as a list": (gr.fit_many, gr.Line(), listed, {}),
+    }
+    for name, (function, model, data, options) in jobs.items():
+        settings = {"threshold": scenes.THRESHOLD, "backend": "cpu"} | options
+        call = partial(function, model, data, **settings)
+        seconds, peak, *_ = trial(lambda _, call=call: call(), lambda _: 1)
+        size = (cloud if data is cloud else tiny).nbytes
+        print(f"  {name:42}{seconds:8.2f}{size / 1e6:11.0f}{peak:16.0f}")
+
+
 def use_cores(cores: list[int]) -> None:
     """Confine this process's threads, and those that it starts later."""
     for thread in os.listdir("/proc/self/task"):  # noqa: PTH208
@@ -102,8 +127,9 @@ def use_cores(cores: list[int]) -> None:
 
 
 def _plane_job(rows: int) -> Callable[[], object]:
-    scene = scenes.hyperplane(3, rows, 0.2, 0)
-    return lambda: gr.fit(gr.Plane(), scene.data, scene.threshold, backend="cpu")
+    # The polish takes two passes or three, by chance, so one seed alone would mislead.
+    scene, seeds = scenes.hyperplane(3, rows, 0.2, 0), cycle(range(10))
+    return lambda: gr.fit(gr.Plane(), scene.data, scene.threshold, seed=next(seeds), backend="cpu")
 
 
 def _homography_job(count: int) -> Callable[[], object]:
