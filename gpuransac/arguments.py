@@ -1,5 +1,6 @@
 """Checks of the numbers that public functions take. Each error names the argument."""
 
+import reprlib
 from numbers import Real
 from typing import Any
 
@@ -14,12 +15,12 @@ def checked_number(name: str, value: Any) -> float:
     return float(value)
 
 
-def checked_numbers(name: str, value: Any) -> Any:
+def checked_numbers(name: str, value: Any, wanted: str = "numbers") -> Any:
     """A new float64 array on the host."""
     try:
         return np.array(value.get() if hasattr(value, "__cuda_array_interface__") else value, float)
     except (TypeError, ValueError):
-        raise TypeError(f"{name} must be numbers, not {value!r}") from None
+        raise TypeError(f"{name} must be {wanted}, not {reprlib.repr(value)}") from None
 
 
 def checked_count(name: str, value: Any, least: int) -> int:

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, module_of, on_host
+from gpuransac.arguments import checked_numbers
+from gpuransac.backends import Array, module_of
 from gpuransac.formula import Number, Vector, dot, null_space
 from gpuransac.models.base import Frame
 
@@ -62,10 +63,7 @@ def epipolar_basis(rays1: Vector, rays2: Vector) -> tuple[Vector, Number]:
 
 def checked_camera(name: str, camera: Any) -> Array:
     """One 3 x 3 matrix of intrinsics, or a stack with one for each problem."""
-    try:
-        matrix = np.array(on_host(camera), np.float64)
-    except (TypeError, ValueError):
-        raise TypeError(f"{name} must be a 3 x 3 camera matrix, or one for each problem") from None
+    matrix = checked_numbers(name, camera, "a 3 x 3 camera matrix, or one for each problem")
     if matrix.shape[-2:] != (3, 3) or matrix.ndim > 3:
         raise ValueError(f"{name} must be (3, 3) or (problems, 3, 3), not of shape {matrix.shape}")
     stack = matrix.reshape(-1, 3, 3)

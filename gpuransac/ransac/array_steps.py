@@ -56,7 +56,9 @@ class ArraySteps(Steps):
         shape = len(samples), self._size, self._solutions * lanes.width
         return Solved(models.reshape(shape), exists.any(axis=1, keepdims=True), exists)
 
-    def score(self, models: Array, lanes: Lanes, rows: Rows, only: Array = None) -> Array:
+    def score(
+        self, models: Array, lanes: Lanes, rows: Rows, only: Array = None, strict: bool = False
+    ) -> Array:
         scores = self._xp.zeros((len(models), 1, lanes.width))
         for problem, chosen, own, points, sharpness in self._each_problem(
             models, lanes, rows, only

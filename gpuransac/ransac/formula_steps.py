@@ -103,12 +103,10 @@ class FormulaSteps(Steps):
     def collect(self, solved: Solved, chosen: Hypotheses, samples: Array, rows: Rows) -> Hypotheses:
         return self._formulas.solver.collect(self.backend, solved, chosen, samples, rows)
 
-    def score(self, models: Array, lanes: Lanes, rows: Rows, only: Array = None) -> Array:
-        arrays = models, rows.table, rows.setting, rows.frame
-        return self.backend.reduce(self._formulas.score, lanes, rows.lanes, *arrays, only=only)
-
-    def strict_score(self, models: Array, lanes: Lanes, rows: Rows, only: Array) -> Array:
-        formula = self._formulas.strict_score if self.is_strict else self._formulas.score
+    def score(
+        self, models: Array, lanes: Lanes, rows: Rows, only: Array = None, strict: bool = False
+    ) -> Array:
+        formula = self._formulas.strict_score if strict and self.is_strict else self._formulas.score
         arrays = models, rows.table, rows.setting, rows.frame
         return self.backend.reduce(formula, lanes, rows.lanes, *arrays, only=only)
 

@@ -75,7 +75,7 @@ def leaders(steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Arra
     scores = steps.score(models, lanes, pool)
     if steps.is_strict:  # that costs too much to ask of every model
         is_good = scores > _WORTH_CHECKING * scores.max(axis=2, keepdims=True)
-        scores = steps.strict_score(models, lanes, pool, is_good)
+        scores = steps.score(models, lanes, pool, is_good, strict=True)
     ranks = scores.reshape(len(scores), -1, groups).argmax(axis=1, keepdims=True)
     is_lone = backend.on_host and len(scores) == 1  # argmax is much the quicker to start
     best = scores[:, :, scores.argmax()] if is_lone else scores.max(axis=2)

@@ -95,11 +95,8 @@ class Search:
     def _play(self, members: Members) -> Array:
         """One round: sample, solve, score, and refine the best. Gives the report for the tally."""
         steps, backend, tally = self._steps, self._backend, self.tally
-        pool, lanes = (
-            self._pool.select(backend, members),
-            backend.lanes(tally["next_draws"][members]),
-        )
-        problems, quota = len(pool.counts), tally["quota"][members]
+        pool, quota = self._pool.select(backend, members), tally["quota"][members]
+        problems, lanes = len(quota), backend.lanes(tally["next_draws"][members])
         samples = self._sampler.draw(lanes, pool)
         solved = steps.solve(samples, lanes, pool)
         if not solved.models.shape[1]:  # an ArrayModel that has yet to see a usable sample
@@ -162,7 +159,7 @@ class Search:
 
         fields = backend.to_host(fields)
         self._scores[members] = scores = fields[:, 0]
-        if len(fields) == 1:
+        if len(fields) == 1:  # the same, without the slow kind of indexing
             return champions, fields[:, 1:, scores.argmax()]
         return champions, fields[np.arange(len(fields)), 1:, scores.argmax(axis=1)].astype(float)
 
@@ -175,7 +172,8 @@ class Search:
             if contends.any():
                 lanes = backend.full_lanes(len(champions), steps.candidates)
                 only, precise = xp.asarray(contends[:, None]), champions.astype(np.float64)
-                on_all_rows = backend.to_host(steps.strict_score(precise, lanes, whole, only))[:, 0]
+                scores = steps.score(precise, lanes, whole, only, strict=True)
+                on_all_rows = backend.to_host(scores)[:, 0]
                 ranking = np.where(contends.any(axis=1, keepdims=True), on_all_rows, ranking)
 
         best = xp.asarray(ranking.argmax(axis=1)[:, None, None])

@@ -108,18 +108,19 @@ class Steps(ABC):
         return chosen._replace(models=self.backend.take(solved.models, *chosen[1:]))
 
     @abstractmethod
-    def score(self, models: Array, lanes: Lanes, rows: Rows, only: Array = None) -> Array:
-        """Each model's sum of ``max(0, 1 - (distance / threshold)**2)``: (problems, 1, lanes)."""
+    def score(
+        self, models: Array, lanes: Lanes, rows: Rows, only: Array = None, strict: bool = False
+    ) -> Array:
+        """Each model's sum of ``max(0, 1 - (distance / threshold)**2)``: (problems, 1, lanes).
+
+        If `strict`, that is over the rows that the model admits.
+        """
 
     @abstractmethod
     def refine(
         self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None
     ) -> Array:
         """Raise each model's score, in at most so many passes. Gives SCORE, INLIERS and PARAMS."""
-
-    def strict_score(self, models: Array, lanes: Lanes, rows: Rows, only: Array) -> Array:
-        """The score of the rows that each model admits."""
-        return self.score(models, lanes, rows, only)
 
     def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
         """The last refinement."""
