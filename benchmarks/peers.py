@@ -76,7 +76,7 @@ def poselib(kind: str) -> Tool:
     return Tool("PoseLib", "poselib", call)
 
 
-def _pycolmap_rigid(scene, seed):
+def pycolmap_fit(name: str, scene, seed: int) -> dict | None:
     import pycolmap
 
     options = pycolmap.RANSACOptions(
@@ -87,7 +87,11 @@ def _pycolmap_rigid(scene, seed):
         dyn_num_trials_multiplier=1,
         random_seed=seed,
     )
-    found = pycolmap.estimate_rigid3d_robust(*scene.data, options)
+    return getattr(pycolmap, f"estimate_{name}_robust")(*scene.data, options)
+
+
+def _pycolmap_rigid(scene, seed):
+    found = pycolmap_fit("rigid3d", scene, seed)
     return found and found["tgt_from_src"].matrix()
 
 

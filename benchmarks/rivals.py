@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.peers import pycolmap_fit
 from benchmarks.tools import CONFIDENCE, MAX_ITERATIONS
 from tests.planted import Planted
 
@@ -79,17 +80,7 @@ def _opencv(name: str, case: Planted, seed: int):
 
 
 def _pycolmap(name: str, case: Planted, seed: int):
-    import pycolmap
-
-    options = pycolmap.RANSACOptions(
-        max_error=case.threshold,
-        confidence=CONFIDENCE,
-        min_num_trials=100,
-        max_num_trials=MAX_ITERATIONS,
-        dyn_num_trials_multiplier=1,
-        random_seed=seed,
-    )
-    found = getattr(pycolmap, f"estimate_{name}_robust")(*case.data, options)
+    found = pycolmap_fit(name, case, seed)
     return found and found["inlier_mask"]
 
 
