@@ -116,7 +116,8 @@ class Backend(ABC):
             sums = reduce(summed, trial, *arrays, only=busy)
             state, trial, busy = map(step, state, trial, sums, arrays[0])
 
-        A lane that is no longer busy must keep its state, whatever its sums.
+        The step's outputs may overwrite its inputs, so it must read only its own lane. One that is
+        no longer busy must keep its state, whatever its sums.
         """
         state = self.filled((1, loop.state_fields, lanes.width), 0, trial.dtype)
         for done in range(1, loop.passes + 1):

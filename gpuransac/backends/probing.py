@@ -20,8 +20,13 @@ def working_cupy() -> Any:
         # CuPy fails without a folder for its kernels, and a read-only home would idle the GPU.
         if not os.access(usual, os.W_OK):
             os.environ["CUPY_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="gpuransac-")
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            atexit.register(_remove, folder, os.getpid())
     cupy = import_module("cupy")
     # A device is usable only if a kernel can be compiled for it and run.
     (cupy.zeros(1) + 1).get()
     return cupy
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # and not a forked child
+        shutil.rmtree(folder, ignore_errors=True)

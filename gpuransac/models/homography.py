@@ -73,7 +73,8 @@ def _areas(points: tuple[Vector, ...]) -> Vector:
 def _least_height(points: tuple[Vector, ...]) -> Number:
     """At most that of any triangle of the points, from areas that the solver needs anyway."""
     first, *others = points
-    return smallest(abs(_areas(points))) / abs(np.array(others) - first).sum()
+    size = abs(np.array(others) - first).sum()
+    return where(size > 0, smallest(abs(_areas(points))) / size, 0.0)
 
 
 def _line(p: Vector, q: Vector) -> Vector:

@@ -8,7 +8,7 @@ from gpuransac.models.layout import Layout
 
 _CANCELLED = 1e-9  # of the terms' size: a square below this has lost too many digits
 _NUMBERS_AT_ONCE = 1 << 20
-_MOST_TURNS = 100
+_MOST_TURNS = 30
 _SETTLED = 1e-13
 
 
@@ -71,12 +71,15 @@ def _principal_axis(points: Array) -> Array:
     """By power iteration, which needs only a few turns for points along a line."""
     xp, mean = module_of(points), points.mean(axis=0, keepdims=True)
     points -= mean
+    points /= abs(points).max()
     direction = points[_dots(points, points).argmax()]
     for _ in range(_MOST_TURNS):
         before, direction = direction, (points @ direction) @ points
         direction /= xp.linalg.norm(direction)
         if not abs(direction - before).max() > _SETTLED:
             break
+    else:
+        direction = xp.linalg.svd(points, full_matrices=False)[2][0]
     return _lines(mean, direction[None])[0]
 
 

@@ -9,6 +9,8 @@ from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.layout import Layout
 
 _RIDGE = 1e-13  # on features of unit length: just enough to settle those that are collinear
+# With more, a clean sample needs most rows to be inliers. Trimming then mends its rounding too.
+_MOST_FEATURES_SAMPLED = 40
 _NUMBERS_AT_ONCE = 1 << 17
 _WORK = 1e7  # the default search's, in squares of the sample size: about half a second
 
@@ -33,7 +35,8 @@ def wide_linear(
         """A few at a time, so that they stay in the cache and Ctrl-C is heard."""
         xp, count = module_of(samples), max(_NUMBERS_AT_ONCE // samples[0].size, 1)
         parts = [samples[first : first + count] for first in range(0, len(samples), count)]
-        return xp.vstack([fit(part, steps=1) for part in (parts if xp is np else [samples])])
+        steps = 1 if features > _MOST_FEATURES_SAMPLED else 2
+        return xp.vstack([fit(part, steps=steps) for part in (parts if xp is np else [samples])])
 
     return WideLinear(
         sample_size=features + has_intercept,

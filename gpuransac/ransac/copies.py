@@ -1,24 +1,52 @@
-"""Counting the copies of a problem's commonest row, such as the zeros of a sparse table."""
+"""Copies of a problem's commonest row, such as the zeros of a sparse table.
+
+They swell a model's inliers, but a minimal sample has use for only one of them. Most models call a
+sample with two degenerate. For the others, the search must count them.
+"""
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend
+from gpuransac.backends import Array
 from gpuransac.formula import Number, every
 from gpuransac.formula.program import Table
-from gpuransac.ransac.rows import Rows
+from gpuransac.ransac.rows import Members, Rows
+from gpuransac.ransac.steps import PARAMS, Steps
 
 _PROBES = 8
 _ROWS = 64  # that each is compared with
 
 
-def share_of_copies(backend: Backend, pool: Rows) -> Array:
-    """For each problem, roughly. It is 0 where no row repeats."""
-    problems = len(pool.counts)
-    probes, rows = backend.full_lanes(problems, _PROBES), backend.full_lanes(problems, _ROWS)
-    copies = backend.reduce(_is_copy, probes, rows, pool.table, pool.lanes.counts)
-    return backend.to_host(copies).max(axis=(1, 2)) / np.float64(_ROWS)
+class Copies:
+    def __init__(self, steps: Steps, pool: Rows) -> None:
+        backend, problems = steps.backend, len(pool.counts)
+        probes, rows = backend.full_lanes(problems, _PROBES), backend.full_lanes(problems, _ROWS)
+        arrays = pool.table, pool.lanes.counts
+        found = backend.to_host(backend.reduce(_is_copy, probes, rows, *arrays))[:, 0]
+        self._steps, self._counts = steps, found.max(axis=1) * pool.counts / _ROWS
+        if self:
+            one_lane, commonest = backend.full_lanes(problems, 1), found.argmax(axis=1)
+            table = backend.map(_commonest_row, one_lane, *arrays, backend.xp.asarray(commonest))
+            self._rows = Rows(table, one_lane, np.ones(problems, int), pool.setting)
+
+    def __bool__(self) -> bool:
+        return bool(np.count_nonzero(self._counts))
+
+    def among_inliers(self, members: Members, champions: Array, best: Array) -> Array:
+        """For each member, roughly how many there are among those of its `best` champion."""
+        backend = self._steps.backend
+        lanes, rows = backend.full_lanes(*champions.shape[::2]), self._rows.select(backend, members)
+        scores = backend.to_host(self._steps.score(champions[:, PARAMS], lanes, rows))
+        return self._counts[members] * (scores[np.arange(len(best)), 0, best] > 0)
+
+
+def _place(lane: Number, lanes: int, rows: Number) -> Number:
+    return np.floor((lane + 0.5) * rows / lanes)
 
 
 def _is_copy(lane: Number, row: Number, table: Table, rows: Number) -> Number:
-    probe, other = np.floor((lane + 0.5) * rows / _PROBES), np.floor((row + 0.5) * rows / _ROWS)
+    probe, other = _place(lane, _PROBES, rows), _place(row, _ROWS, rows)
     return every(a == b for a, b in zip(table[probe], table[other], strict=True)) & (probe != other)
+
+
+def _commonest_row(lane: Number, table: Table, rows: Number, probe: Number) -> Number:
+    return table[_place(probe, _PROBES, rows)]

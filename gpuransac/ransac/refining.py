@@ -83,7 +83,8 @@ class Refiner:
         busy: Array = None,
     ) -> Array:
         dof = self._recipe.dof
-        fields = PARAMS.start + trial.shape[1] + dof * (dof + 3) // 2 + 2
+        equations = dof + dof * (dof + 1) // 2
+        fields = PARAMS.start + trial.shape[1] + equations + 2
         loop = Loop(self.sum_equations, self.advance, fields, passes)
         arrays = rows.setting, rows.table, rows.frame
         state = backend.iterate(loop, lanes, rows.lanes, trial, busy, *arrays)

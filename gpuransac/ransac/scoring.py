@@ -42,7 +42,8 @@ def preview(
     if not counts.item(counts.argmax()):
         return None
     picks = backend.lanes(counts := counts.astype(np.int32))
-    arrays = pool.table, pool.lanes.counts, picks.counts, phase
+    # In float32, the last pick's index could round up beyond the pool.
+    arrays = pool.table, pool.lanes.counts, picks.counts, phase.astype(np.float64)
     table = backend.map(_previewed_row, picks, *arrays, dtype=pool.table.dtype)
     scores = steps.score(models, lanes, Rows(table, picks, counts, pool.setting))
     return backend.compact(backend.map(_passes, lanes, scores, picks.counts))

@@ -10,14 +10,14 @@ from gpuransac.formula import Number, where
 from gpuransac.formula.program import Table
 from gpuransac.ransac import challenge
 from gpuransac.ransac.batching import groups
-from gpuransac.ransac.copies import share_of_copies
+from gpuransac.ransac.copies import Copies
 from gpuransac.ransac.history import History
 from gpuransac.ransac.options import Options
 from gpuransac.ransac.rows import EVERYONE, Members, Rows
 from gpuransac.ransac.sampling import Sampler
 from gpuransac.ransac.scoring import Leaders, leaders, preview, rivals
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Hypotheses, Steps
-from gpuransac.ransac.stopping import Tally
+from gpuransac.ransac.stopping import Report, Tally
 
 _POLISH_PASSES = 30
 
@@ -34,7 +34,7 @@ def _crown(
     """The champions; and all that the host needs to know of a round, to come over in one read."""
     best = where(refined[lane][SCORE] > reigning[lane][SCORE], refined[lane], reigning[lane])
     counts = (0, 0) if samples is None else (samples, models)
-    return best, [best[SCORE], best[INLIERS], top[lane][0], *counts]
+    return best, [best[SCORE], *Report(best[INLIERS], top[lane][0], *counts)]
 
 
 class Search:
@@ -54,8 +54,8 @@ class Search:
         )
         share = self._sampler.uniform_share
         self.tally = Tally(options, sample_size, pool.counts, whole.counts, share, steps.growth)
-        if not steps.spots_copies:
-            self.tally["copies"][:] = share_of_copies(steps.backend, pool) * pool.counts
+        may_be_fooled = sample_size == steps.sample_size and not steps.spots_copies
+        self._copies = Copies(steps, pool) if may_be_fooled else None
         self.history = History(steps, len(pool.counts)) if options.history else None
         self._steps, self._backend, self._options = steps, steps.backend, options
         self._pool, self._whole = pool, whole
@@ -100,7 +100,7 @@ class Search:
         samples = self._sampler.draw(lanes, pool)
         solved = steps.solve(samples, lanes, pool)
         if not solved.models.shape[1]:  # an ArrayModel that has yet to see a usable sample
-            return np.zeros((problems, 4))
+            return np.zeros((problems, len(Report._fields)))
 
         usable, drawn = backend.compact(solved.determined)
         arrays = solved.accepted, usable, drawn.counts, backend.xp.asarray(quota)
@@ -114,8 +114,11 @@ class Search:
 
         facts = drawn.counts, solutions.lanes.counts
         champions, report = self._promote(members, best, pool, *facts)
+        if self._copies:
+            leading = self._scores[members].argmax(axis=1)
+            Report(*report.T).copies[:] = self._copies.among_inliers(members, champions, leading)
         if self.history:
-            done, counted = tally["samples"][members], np.minimum(report[:, 2], quota)
+            done, counted = tally["samples"][members], np.minimum(Report(*report.T).samples, quota)
             self.history.note_round(members, done, solved.determined, alive, best.scores)
             self.history.note_refined(members, done + counted, champions)
         return report
@@ -132,7 +135,8 @@ class Search:
             if best := challenge.challengers(
                 steps, champion[:, :, 0], scores.max(axis=1), pool, *settings
             ):
-                tally["inliers"][members] = self._promote(members, best, pool)[1][:, 0]
+                _, report = self._promote(members, best, pool)
+                tally["inliers"][members] = Report(*report.T).inliers
 
     def _promote(
         self,
@@ -160,7 +164,7 @@ class Search:
         fields = backend.to_host(fields)
         self._scores[members] = scores = fields[:, 0]
         if len(fields) == 1:  # the same, without the slow kind of indexing
-            return champions, fields[:, 1:, scores.argmax()]
+            return champions, fields[:, 1:, scores.argmax()].astype(float)
         return champions, fields[np.arange(len(fields)), 1:, scores.argmax(axis=1)].astype(float)
 
     def _polish(self) -> Array:

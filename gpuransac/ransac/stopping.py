@@ -55,13 +55,24 @@ def _needed(log_miss: Numbers, confidence: float) -> Numbers:
     return rounded_up(log_risk / (log_miss - _TINY))
 
 
+class Report(NamedTuple):
+    """What a round found."""
+
+    inliers: Numbers
+    """Of the best refined model so far."""
+    top: Numbers
+    """The best score so far before refinement."""
+    samples: Numbers
+    models: Numbers
+    copies: Numbers = 0.0
+    """Of one row, among those inliers."""
+
+
 class Standing(NamedTuple):
     """Where each problem's search stands."""
 
     pooled: Numbers
     rows: Numbers
-    copies: Numbers
-    """Of one row of the pool, if a sample may hold it twice without being called degenerate."""
     stage: Numbers
     """How many of these there have been: a sample, a model, and an inlier."""
     draws: Numbers
@@ -110,8 +121,8 @@ class Tally:
         """Of the round that is planned."""
         first = min(max(options.min_iterations, _FEWEST_AT_FIRST), options.max_iterations)
         self._table = np.zeros((len(rows), len(Standing._fields)))
-        self._table[:, -3:] = first, *self._plan(first, 0, 0)
-        self._table[:, 0], self._table[:, 1] = pooled, rows
+        self["pooled"][:], self["rows"][:] = pooled, rows
+        self["quota"][:], self["next_draws"][:] = self._plan(first, 0, 0)
 
     def __getitem__(self, field: str) -> Array:
         """Every problem's entry in a field of `Standing`, as a view."""
@@ -122,36 +133,50 @@ class Tally:
         self.width = min(self.width * 4 * self._growth, self._widest)
 
     def add(self, members: Members, report: Array) -> None:
-        """Count a round from each member's inliers, best unrefined score, samples and models."""
+        """Count a round, from a row of a `Report`'s numbers for each member."""
         before = self._table[members]
         if len(before) == 1:
-            self._table[members] = self._after(Standing(*before.tolist()[0]), *report.tolist()[0])
+            after = self._after(Standing(*before.tolist()[0]), Report(*report.tolist()[0]))
+            self._table[members] = after[:]  # NumPy is slow to read a subclass of tuple
         else:
-            self._table[members] = np.transpose(self._after(Standing(*before.T), *report.T))
+            self._table[members] = np.transpose(self._after(Standing(*before.T), Report(*report.T)))
 
-    def _after(
-        self, now: Standing, inliers: Numbers, top: Numbers, samples: Numbers, models: Numbers
-    ) -> tuple[Numbers, ...]:
-        options, pooled, left_out = self._options, now.pooled, 1 - now.pooled / now.rows
-        degenerate = now.degenerate + now.next_draws - samples
-        draws, samples = now.draws + now.next_draws, now.samples + least(samples, now.quota)
-        doubt = _POOL_ERRORS * root(inliers * (1 - inliers / pooled) * left_out)
-        # Copies of one row swell the inliers, but a sample has use for only one of them.
+    def _after(self, now: Standing, report: Report) -> Standing:
+        options, pooled, inliers = self._options, now.pooled, report.inliers
+        draws, models = now.draws + now.next_draws, now.models + report.models
+        degenerate = now.degenerate + now.next_draws - report.samples
+        samples = now.samples + least(report.samples, now.quota)
+
+        doubt = _POOL_ERRORS * root(inliers * (1 - inliers / pooled) * (1 - pooled / now.rows))
+        # Copies of a row swell the inliers, but the clean samples that they add are of no use.
+        surplus = report.copies * (1 - 1 / self._sample_size) * (inliers < pooled)
         worth = self._uniform_share * (1 - degenerate / draws)
-        distinct = inliers - least(now.copies, inliers) * (1 - 1 / self._sample_size)
-        log_miss = _log_miss(distinct - doubt, pooled, self._sample_size) * worth
+        log_miss = _log_miss(inliers - doubt - surplus, pooled, self._sample_size) * worth
         needed = _needed(log_miss, options.confidence)
 
         iterations = most(samples, draws // DRAWS_AN_ITERATION)
         target = least(most(needed, options.min_iterations), options.max_iterations)
-        has_hope = (samples > 0) | (draws < _HOPELESS_DRAWS)
-        wanted = most(target - iterations, 0) * has_hope
-        models = now.models + models
-        previewed = preview_rows(most(top, self._hopeless * pooled), pooled) * (top > 0)
-        stage = 1 * (samples > 0) + (models > 0) + (inliers > 0)
-        done = draws, degenerate, samples, models, inliers, top, previewed, iterations
-        ahead = samples >= needed, samples * log_miss, wanted, *self._plan(wanted, draws, samples)
-        return pooled, now.rows, now.copies, stage, *done, *ahead
+        wanted = most(target - iterations, 0) * ((samples > 0) | (draws < _HOPELESS_DRAWS))
+        quota, next_draws = self._plan(wanted, draws, samples)
+        to_beat = most(report.top, self._hopeless * pooled) * (report.top > 0)
+        return Standing(
+            pooled=pooled,
+            rows=now.rows,
+            stage=1 * (samples > 0) + (models > 0) + (inliers > 0),
+            draws=draws,
+            degenerate=degenerate,
+            samples=samples,
+            models=models,
+            inliers=inliers,
+            best_unrefined=report.top,
+            previewed=preview_rows(to_beat, pooled),
+            iterations=iterations,
+            converged=samples >= needed,
+            log_risk=samples * log_miss,
+            wanted=wanted,
+            quota=quota,
+            next_draws=next_draws,
+        )
 
     def _plan(self, wanted: Numbers, draws: Numbers, samples: Numbers) -> tuple[Numbers, Numbers]:
         """The most iterations that the next round may do, and the draws for them."""

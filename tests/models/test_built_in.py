@@ -97,3 +97,11 @@ def test_a_line_in_many_dimensions_tells_apart_what_its_products_round_away(back
     case.data[spoilt] += 1e-8 * np.random.default_rng(0).normal(size=(20, 20))
     case.truth[spoilt] = False
     np.testing.assert_array_equal(case.fit(backend, threshold=1e-10).inliers, case.truth)
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1, 1e60])
+def test_a_nearly_round_cloud_in_many_dimensions_gives_its_principal_axis(backend, scale):
+    points = np.random.default_rng(0).normal(size=(300, 10))
+    fit = gr.fit(gr.Line(), scale * points, scale * 100, backend=backend)
+    axis = np.linalg.svd(points - points.mean(axis=0))[2][0]
+    assert abs(fit.params.direction @ axis) == pytest.approx(1, abs=1e-9)

@@ -204,3 +204,13 @@ def test_a_batch_from_no_rows_to_100000(backend):
 def test_a_malformed_camera_is_named(camera):
     with pytest.raises((ValueError, TypeError), match="K2 must be"):
         gr.RelativePose(K, camera)
+
+
+@pytest.mark.parametrize("plant", [*views.AFFINE, views.homography])
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_side_collapsed_to_one_point_is_degenerate(backend, plant, side):
+    case = plant(rows=30)
+    data = [array[0] for array in case.data]
+    data[side] = np.ones_like(data[side])
+    fit = gr.fit(case.model, tuple(data), 1.0, backend=backend, max_iterations=5)
+    assert fit.reason == "degenerate"

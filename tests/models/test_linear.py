@@ -46,3 +46,12 @@ def test_hundreds_of_features_need_no_clean_sample():
 def test_too_many_features_are_refused():
     with pytest.raises(ValueError, match="limit"):
         gr.fit(gr.Linear(), (np.zeros((2, 5000)), np.zeros(2)), 1)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_correlated_features_meet_a_tight_threshold_among_mostly_outliers(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 12)) / 1e4
+    y = X @ rng.normal(0, 1e4, 12) + 1
+    y[:520] += rng.normal(0, 3, 520)
+    assert gr.fit(gr.Linear(), (X, y), 1e-6, backend="cpu").n_inliers == 480

@@ -105,3 +105,15 @@ def test_the_confidence_is_kept(backend, rows, share):
     chance = math.comb(round(share * rows), 3) / math.comb(rows, 3)
     # That is not owed to running on: the search only finishes the round that it is in.
     assert np.median(iterations) < 4 * math.log(1 - confidence) / math.log(1 - chance)
+
+
+def test_copies_that_fool_nothing_do_not_prolong_a_search(backend):
+    case = planted.linear(rows=700, share=0.9, features=8)
+    as_outliers = case.mapped(lambda array: np.vstack([array, np.zeros_like(array[:300])]))
+    levels = np.random.default_rng(0).integers(4, size=300)
+    fits = [
+        case.fit(backend, as_outliers),
+        case.fit(backend, (levels, 2 * levels + 1), sample_size=15),
+        case.fit(backend, (np.ones((20, 8)), np.ones(20))),
+    ]
+    assert [(fit.converged, fit.iterations < 5000) for fit in fits] == [(True, True)] * 3

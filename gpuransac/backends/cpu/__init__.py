@@ -67,6 +67,7 @@ class CpuBackend(Backend):
         busy = (self.filled((problems, 1, width), True, bool) if busy is None else busy).copy()
         inputs = state, trial, sums[:, 0], arrays[0]
         step: Any = self._kernel(loop.step, False, None, inputs)
+        assert [fields for fields, _ in step.outputs] == [loop.state_fields, trial.shape[1], 1]
         add_up = summed.locked if work < WORTH_UNLOCKING else summed.unlocked
         to_add = EVERYTHING, counts, rows.counts, busy, sums, trial, *arrays
         to_step = EVERYTHING, counts, state, trial, busy, *inputs

@@ -28,12 +28,12 @@ class MapKernel:
             width *= 2  # each pass waits for the last, so give the processor two vectors to overlap
         self.locked, self.unlocked = compiler.compile(kernels.map_kernel(program, width))
         self._cost = _cost(program) / width
-        self._outputs = [(output.fields, output.dtype) for output in program.outputs]
+        self.outputs = [(output.fields, output.dtype) for output in program.outputs]
 
     def __call__(self, lanes: Lanes, arrays: Sequence[Array]) -> Any:
         counts, width = lanes
         problems, outputs = len(counts), []
-        for fields, dtype in self._outputs:
+        for fields, dtype in self.outputs:
             outputs.append(np.empty((problems, fields, width), dtype))
         arguments = EVERYTHING, counts, *outputs, *arrays
         if (work := self._cost * (problems * width)) < WORTH_UNLOCKING:
