@@ -65,7 +65,7 @@ def fundamental(problems=1, rows=200, seed=0, on_wall=0.0):
 
 def absolute_pose(problems=1, rows=200, seed=0):
     _, seen, _, shifts = _scene(problems, rows, seed)
-    rotations = Rotation.random(problems, rng=seed).as_matrix()
+    rotations = Rotation.random(problems, seed).as_matrix()
     world = (seen - shifts[:, None]) @ rotations
     return Views(gr.AbsolutePose(K), (pixels(seen), world), flat(rotations, shifts))
 

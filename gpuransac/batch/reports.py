@@ -88,7 +88,7 @@ def _draw(path: Path, title: str, problem: Problem, result: Fit | Detection) -> 
 
     figure = result_figure(result, problem.data, title, column_names(problem))
     with replacing(path) as picture:
-        figure.savefig(picture, format=path.suffix[1:].lower())
+        figure.savefig(picture, format=path.suffix[1:].lower(), bbox_inches="tight")
 
 
 def _printable(file: str) -> str:

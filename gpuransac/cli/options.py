@@ -147,7 +147,7 @@ def output_options(*, out: str, plot: str) -> Callable[[Any], Any]:
         [
             click.option("--json", "as_json", is_flag=True, help="Print a line of JSON a file."),
             click.option("--out", type=_FILE, help=out),
-            click.option("--overwrite", is_flag=True, help="Let the results replace a file."),
+            click.option("--overwrite", is_flag=True, help="Let --out or --labels replace a file."),
             click.option("--plot", type=_FILE, help=plot),
         ]
     )

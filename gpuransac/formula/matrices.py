@@ -31,10 +31,12 @@ def cofactors(matrix: Vector) -> Vector:
 
 
 def determinant(matrix: Vector) -> Number:
+    """Of a 2 x 2 or 3 x 3 matrix."""
     return dot(matrix[0], cofactors(matrix)[0])
 
 
 def inverse(matrix: Vector) -> Vector:
+    """Of a 2 x 2 or 3 x 3 matrix. For larger ones, see `eliminate` and `solve_symmetric`."""
     return cofactors(matrix).T * (1 / determinant(matrix))
 
 

@@ -43,6 +43,7 @@ def read(
         ReadError: With the cause, if the file cannot be read or its meaning is in doubt.
     """
     found = read_columns(Path(path))
+    columns = columns.split(",") if isinstance(columns, str) else columns
     scored = [] if quality is None else choose(found, [quality])
     positions = choose(found, columns) if columns else likely(found, count, scored)
     if count not in (None, len(positions)):

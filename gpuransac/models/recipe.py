@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.formula import Number, Vector, where
+from gpuransac.formula import FormulaError, Number, Vector, where
 from gpuransac.models.base import Columns, Frame, Model, as_row, flatten, split_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import NumericOptions
@@ -38,7 +38,15 @@ class Recipe:
 
     @cached_property
     def survey(self) -> Survey:
-        return survey(self.model, self.options, self.columns)
+        try:
+            return survey(self.model, self.options, self.columns)
+        except TypeError as error:
+            if "dtype('O')" not in str(error):
+                raise
+            raise FormulaError(
+                f"a formula cannot use np.linalg or np.polyfit ({error}): gpuransac.formula has "
+                "inverse, determinant, solve_symmetric and null_space; or write an ArrayModel"
+            ) from error
 
     @property
     def layout(self) -> Layout:

@@ -1,8 +1,9 @@
 """Users' data, in any of its forms, as problems that can be stacked into batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,14 @@ def many_problems(problems: Any) -> Problems:
         if alike := _if_alike(problems):
             return Listed(alike, are_alike=True)
         return Listed([_parts(x, f"problems[{at}]", leading=0) for at, x in enumerate(problems)])
-    parts = _parts(problems, "problems", leading=1)
+    if isinstance(problems, Iterator):
+        return many_problems(list(problems))
+    try:
+        parts = _parts(problems, "problems", leading=1)
+    except TypeError as error:
+        if not isinstance(problems, tuple):
+            raise
+        raise TypeError(f"{error} For pairs of any lengths, give list(zip(x1, x2)).") from None
     if len(parts) == 1 and parts[0].ndim == 2 and isinstance(problems, tuple):
         raise ValueError("problems must be a list; a tuple holds the arrays of stacked problems")
     return Stacked(parts)
@@ -144,8 +152,10 @@ def _parts(data: Any, name: str, leading: int) -> list[Array]:
             parts[at] = part = part[..., 0, :]  # OpenCV's (N, 1, 2)
         if part.ndim - leading not in (1, 2) or 0 in part.shape[leading + 1 :]:
             wanted = "a list of problems, or a (B, N, D)" if leading else "an (N, D)"
+            is_listed = isinstance(data, list) and part.ndim == 3
             raise ValueError(
                 f"{name} must be {wanted} array or a tuple of them, not of shape {part.shape}"
+                + ". For matches, write (x1, x2), not [x1, x2]" * is_listed
             )
         if part.shape[: leading + 1] != parts[0].shape[: leading + 1]:
             raise ValueError(
@@ -158,6 +168,8 @@ def _parts(data: Any, name: str, leading: int) -> list[Array]:
 
 
 def as_numbers(data: Any, name: str) -> Array:
+    if isinstance(data, str | PathLike):
+        raise TypeError(f"{name} must be numbers: read a file with gpuransac.io.read(path).values")
     try:
         array = data if type(data) is np.ndarray else _as_array(data)
         if array.dtype == object:

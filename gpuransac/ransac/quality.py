@@ -20,9 +20,10 @@ def qualities(quality: Any, problems: Problems) -> Problems:
         raise ValueError(f"quality must have one score for each row, not the shape {arrays.shape}")
     if len(arrays) != count:
         raise ValueError(f"quality must have one array per problem ({count}), not {len(arrays)}")
-    for array, rows in zip(arrays[:1] if is_stacked else arrays, problems.counts, strict=False):
-        if array.shape != (rows,):
+    for at, array in enumerate(arrays[:1] if is_stacked else arrays):
+        if array.shape != ((rows := problems.counts[at]),):
+            which = f"quality[{at}]" if count > 1 and not is_stacked else "quality"
             raise ValueError(
-                f"quality must have a score for each of {rows:,} rows, not shape {array.shape}"
+                f"{which} must have a score for each of {rows:,} rows, not shape {array.shape}"
             )
     return Stacked([arrays]) if is_stacked else Listed([[array] for array in arrays])

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuransac.backends import Array, module_of
 from gpuransac.models import AnyModel
@@ -189,9 +190,11 @@ class Fits(Sequence[Fit]):
     def __getitem__(self, position: int) -> Fit: ...
 
     @overload
-    def __getitem__(self, position: slice) -> list[Fit]: ...
+    def __getitem__(self, position: slice | NDArray[Any]) -> list[Fit]: ...
 
-    def __getitem__(self, position: int | slice) -> Fit | list[Fit]:
+    def __getitem__(self, position: int | slice | NDArray[Any]) -> Fit | list[Fit]:
+        if isinstance(position, np.ndarray) and position.ndim:  # a mask, or positions
+            return [self[problem] for problem in np.arange(len(self))[position].tolist()]
         chosen = range(len(self))[position]
         if isinstance(chosen, range):
             return [self[problem] for problem in chosen]

@@ -110,3 +110,8 @@ def test_an_xyz_file_starts_with_its_coordinates(saved):
 def test_what_is_unreadable_or_in_doubt_is_refused(saved, content, keywords, cause):
     with pytest.raises(ReadError, match=cause):
         read(saved(content), **keywords)
+
+
+def test_columns_may_be_written_as_for_the_command(tmp_path):
+    (tmp_path / "table.csv").write_text("a,east,north\n1,2,3\n4,5,6\n")
+    assert read(tmp_path / "table.csv", "north,east").values.tolist() == [[3, 2], [6, 5]]

@@ -110,3 +110,13 @@ def test_coarse_map_coordinates_do_not_widen_it():
 def test_one_stray_row_makes_no_structure_of_noise():
     points = np.vstack([np.random.default_rng(0).random((500, 2)), [[3, 3]]])
     assert gr.fit(gr.Line(), points, "auto").reason == "no_structure"
+
+
+def test_one_coarse_column_is_noise_and_no_exact_model(backend):
+    rng = np.random.default_rng(0)
+    points = rng.uniform(-1, 1, (1500, 3))
+    points[:1000, 2] = 0.03 * points[:1000, 0] + rng.normal(0, 0.01, 1000)
+    points[:, 2] = np.round(32 * points[:, 2]) / 32
+    fit = gr.fit(gr.Plane(), points, "auto", backend=backend)
+    assert 0.03 < fit.threshold < 0.06
+    assert fit.inliers[:1000].mean() > 0.98

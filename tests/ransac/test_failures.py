@@ -188,3 +188,24 @@ def test_every_problem_of_a_list_is_checked(second):
     pair = np.zeros((5, 2)), np.zeros((5, 2))
     with pytest.raises((ValueError, TypeError), match=r"problems\[2\]"):
         gr.fit_many(gr.Affine(), [pair, pair, (pair[0], second)], 1)
+
+
+def test_habits_from_other_libraries_get_a_hint():
+    x = [np.zeros((rows, 2)) for rows in (5, 6)]
+    with pytest.raises(ValueError, match=r"\(x1, x2\), not \[x1, x2\]"):
+        gr.fit(gr.Affine(), [x[0], x[0]], 1)
+    with pytest.raises(TypeError, match=r"list\(zip"):
+        gr.fit_many(gr.Affine(), (x, x), 1)
+    with pytest.raises(TypeError, match=r"io\.read"):
+        gr.fit(gr.Plane(), "scan.ply", 1)
+    with pytest.raises(ValueError, match=r"quality\[1\]"):
+        gr.fit_many(gr.Line(), x, 1, quality=[np.zeros(5), None])
+
+
+def test_linear_algebra_in_a_formula_names_what_to_use():
+    class Solved(Mean):
+        def solve(self, point):
+            return [np.linalg.solve(np.eye(2), point)]
+
+    with pytest.raises(gr.formula.FormulaError, match="solve_symmetric"):
+        gr.fit(Solved(), np.eye(2), 1)

@@ -74,8 +74,9 @@ def test_a_spawned_child_gives_the_same_bits(backend, monkeypatch):
 
 
 ENDLESS = """
-import numpy as np, gpuransac as gr
+import signal, numpy as np, gpuransac as gr
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 points = np.random.default_rng(0).random((2, 20_000, 2))
 before = gr.fit_many(gr.Line(), points, 0.1, backend="cpu")
 try:

@@ -103,3 +103,8 @@ def test_the_memory_budget_bounds_a_long_search():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 30 * 2**20
+
+
+def test_problems_may_come_from_an_iterator_and_fits_be_picked_by_a_mask():
+    fits = gr.fit_many(gr.Line(), (planted.line(rows).data for rows in (20, 1, 40)), 0.1)
+    assert [fit.n_inliers for fit in fits[fits.ok]] == [10, 20]

@@ -10,6 +10,7 @@ _FENCE = 10  # in typical deviations from the median
 _THINNEST = 1 / 8  # of the longest side. A box that is thinner is itself a structure.
 _FINEST, _COARSEST = 1e-10, 2e-6  # of the typical deviation
 _ROUNDING = 16 * np.finfo(float).eps
+_LEVELS = 12  # a column with fewer values may be that of a few exact models
 _STRAYS = 0.01  # of the rows at each end, which would make a structure of all the others
 
 
@@ -46,7 +47,9 @@ class Spread(NamedTuple):
         )
         kept = xp.where(deviations <= _FENCE * typical, values, center)
         steps = xp.diff(values, axis=1, prepend=values[:, :1])
-        step = xp.where(steps > 0, steps, np.inf).min(axis=(1, 2))
+        least, levels = xp.where(steps > 0, steps, np.inf).min(axis=1), (steps > 0).sum(axis=1)
+        # One coarse column, such as a camera's depth, is enough to put rows exactly on a plane.
+        step = xp.maximum(least.min(axis=1), xp.where(levels >= _LEVELS, least, 0).max(axis=1))
         sides, size = on_host(xp.ptp(kept, axis=1)), on_host(abs(kept).max(axis=(1, 2)))
 
         typical = on_host(typical.max(axis=(1, 2)))
