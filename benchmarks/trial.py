@@ -1,5 +1,6 @@
 """Timing a call in a process of its own, which can be stopped and whose peak memory is known."""
 
+import ctypes
 import multiprocessing
 import os
 import re
@@ -66,6 +67,7 @@ def trial(call: Callable[[int], Any], judge: Callable[[Any], float]) -> Trial:
 
 
 def _measured(call: Callable[[int], Any], judge: Callable[[Any], float]) -> Trial:
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that the parent freed would be had for nothing
     before, times, merits = _megabytes("VmRSS"), [], []
     while sum(times[1:]) < _LONG_ENOUGH and sum(times) < 10 * _LONG_ENOUGH:
         start = perf_counter()
@@ -85,13 +87,11 @@ def _megabytes(field: str) -> float:
 
 # A child's peak memory starts at its parent's, so a small process stands between them.
 _PARENT = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-try:
-    subprocess.run([sys.executable, *sys.argv[1:]], stderr=subprocess.DEVNULL, timeout=60)
-except subprocess.TimeoutExpired:
-    start = -float("inf")
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+import resource, signal, subprocess, sys, time
+start, command = time.perf_counter(), [sys.executable, *sys.argv[1:]]
+run = subprocess.run(command, stderr=subprocess.DEVNULL, preexec_fn=lambda: signal.alarm(60))
+seconds = "inf" if run.returncode == -signal.SIGALRM else time.perf_counter() - start
+print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from itertools import compress, islice, takewhile
+from itertools import compress, dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -65,10 +65,9 @@ def _filled_lines(text: str) -> Iterator[tuple[int, str]]:
 def _parse(text: str, dialect: Dialect, first: int, width: int) -> Any:
     import pandas as pd
 
-    body = "\n" * (first - 1) + text.split("\n", first - 1)[-1]  # errors keep their line numbers
     try:
         frame = pd.read_csv(
-            io.BytesIO(body.encode()),
+            _from_line(first, text),
             sep=dialect.separator or r"\s+",
             decimal=dialect.decimal,
             header=None,
@@ -79,14 +78,25 @@ def _parse(text: str, dialect: Dialect, first: int, width: int) -> Any:
         ).reindex(columns=range(width))
     except pd.errors.ParserError as error:
         raise ReadError(str(error).rpartition("C error: ")[2].strip()) from None
-    if '"' in body and _has_cells_of_several_lines(frame, dialect, width):
+    if '"' in text and _has_cells_of_several_lines(frame, dialect, width):
         return frame
     # pandas pads a short row, as if the cells that it lacks were known to be the last ones.
     ends_empty = frame[width - 1].isna().to_numpy()
     if ends_empty.any() and not ends_empty.all():
-        for number, line in compress(_filled_lines(body), ends_empty):
+        body = dropwhile(lambda line: line[0] < first, _filled_lines(text))
+        for number, line in compress(body, ends_empty):
             check_width(number, dialect.cells(line), width)
     return frame
+
+
+def _from_line(first: int, text: str) -> io.BytesIO:
+    """With the lines above made blank, so that errors keep their numbers; and with one copy."""
+    stream = io.BytesIO(text.encode())
+    start = sum(map(len, islice(stream, first - 1))) - (first - 1)
+    stream.seek(start)
+    stream.write(b"\n" * (first - 1))
+    stream.seek(start)
+    return stream
 
 
 def _has_cells_of_several_lines(frame: Any, dialect: Dialect, width: int) -> bool:
