@@ -11,7 +11,6 @@ from gpuransac.models.layout import Layout
 _RIDGE = 1e-13  # on features of unit length: just enough to settle those that are collinear
 # With more, a clean sample needs most rows to be inliers. Trimming then mends its rounding too.
 _MOST_FEATURES_SAMPLED = 40
-_NUMBERS_AT_ONCE = 1 << 17
 _WORK = 1e7  # the default search's, in squares of the sample size: about half a second
 
 
@@ -30,17 +29,9 @@ def wide_linear(
 ) -> ArrayModel:
     leading = () if targets is None else (targets,)
     fit = partial(_fit, features, has_intercept)
-
-    def fit_samples(samples: Array) -> Array:
-        """A few at a time, so that they stay in the cache and Ctrl-C is heard."""
-        xp, count = module_of(samples), max(_NUMBERS_AT_ONCE // samples[0].size, 1)
-        parts = [samples[first : first + count] for first in range(0, len(samples), count)]
-        steps = 1 if features > _MOST_FEATURES_SAMPLED else 2
-        return xp.vstack([fit(part, steps=steps) for part in (parts if xp is np else [samples])])
-
     return WideLinear(
         sample_size=features + has_intercept,
-        fit=fit_samples,
+        fit=partial(fit, steps=1 if features > _MOST_FEATURES_SAMPLED else 2),
         distance=partial(_distance, features),
         refit=lambda rows: fit(rows[None], steps=2)[0],
         noise_dimensions=targets or 1,

@@ -45,13 +45,16 @@ class ArraySteps(Steps):
 
     def solve(self, samples: Array, lanes: Lanes, rows: Rows) -> Solved:
         xp, fitted = self._xp, []
+        at_once = max(self._block // (samples.shape[1] * rows.table.shape[1]), 1)
         for problem, count in enumerate(lanes.counts.tolist()):
-            drawn = rows.table[problem].T[samples[problem, :, :count].T]
-            fitted.append(self._fit(xp.ascontiguousarray(drawn)))
+            for first in range(0, count, at_once):
+                own = samples[problem, :, first : min(first + at_once, count)]
+                positions, solutions = self._fit(xp.ascontiguousarray(rows.table[problem].T[own.T]))
+                fitted.append((problem, first + positions, solutions))
         models = xp.full((len(samples), self._size, self._solutions, lanes.width), np.nan)
-        for target, (positions, solutions) in zip(models, fitted, strict=True):
+        for problem, positions, solutions in fitted:
             if len(positions):
-                target[:, :, positions] = solutions.T
+                models[problem][:, :, positions] = solutions.T
         exists = xp.isfinite(models).all(axis=1) & (self._size > 0)
         shape = len(samples), self._size, self._solutions * lanes.width
         return Solved(models.reshape(shape), exists.any(axis=1, keepdims=True), exists)

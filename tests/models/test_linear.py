@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -55,3 +57,12 @@ def test_correlated_features_meet_a_tight_threshold_among_mostly_outliers(seed):
     y = X @ rng.normal(0, 1e4, 12) + 1
     y[:520] += rng.normal(0, 3, 520)
     assert gr.fit(gr.Linear(), (X, y), 1e-6, backend="cpu").n_inliers == 480
+
+
+def test_wide_samples_are_gathered_a_few_at_a_time():
+    case = planted.linear(rows=700, share=0.9, features=300)
+    tracemalloc.start()
+    case.fit("numpy")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * 301 * 301 * 8 / 2  # half of what the first round's would take
