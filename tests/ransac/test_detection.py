@@ -200,3 +200,9 @@ def test_patches_are_those_of_single_linkage(dimension):
         named = {"exact": fcluster(linkage(points), gap, "distance"), "found": found}
         assert len(set(zip(named[finer], named[coarser], strict=True))) == len(set(named[finer]))
     assert len(set(found)) < 1.02 * len(set(named["exact"]))
+
+
+def test_inliers_at_a_huge_no_data_value_are_another_patch(backend):
+    points = np.column_stack([[*range(30), 1e300, -1e300], np.zeros(32)])
+    found = gr.detect(planted.ARRAY_LINE, points, 0.1, min_inliers=10, max_gap=2, backend=backend)
+    assert found.labels.tolist() == [0] * 30 + [-1, -1]

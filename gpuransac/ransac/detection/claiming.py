@@ -23,6 +23,7 @@ _POOLED_INLIERS = 64  # of the smallest instance that is sought
 _SMALLEST_POOL = 4096
 _MOST_GROWING_STEPS = 12
 _STILL_GROWING = 1.01
+_FARTHEST = 1e150  # beyond it, a squared gap overflows
 
 
 class Claim(NamedTuple):
@@ -156,4 +157,4 @@ class Claimer:
 def first_array(steps: Steps, whole: Rows, indices: Array) -> Array:
     """Some rows' points, on the host: those among which gaps are measured."""
     points = whole.table[0].T.take(indices, axis=0)[:, : steps.columns[0] or 1]
-    return steps.backend.to_host(points).astype(np.float64)
+    return steps.backend.to_host(points).astype(np.float64).clip(-_FARTHEST, _FARTHEST)
