@@ -49,8 +49,7 @@ def _distances(lines: Array, points: Array) -> Array:
         offsets -= (offsets @ directions.T) * directions
         return xp.sqrt(_dots(offsets, offsets))[None]
     center = anchors[_dots(anchors, anchors).argsort()[len(anchors) // 2]]
-    moved, shifts = points - center, anchors - center
-    shifts -= _dots(directions, shifts)[:, None] * directions
+    moved, shifts = points - center, _across(anchors - center, directions)
     sizes, along = _dots(moved, moved), directions @ moved.T
     squares = (-2 * shifts) @ moved.T
     squares += sizes
@@ -61,8 +60,7 @@ def _distances(lines: Array, points: Array) -> Array:
     at_once = max(_NUMBERS_AT_ONCE // points.shape[1], 1)
     for first in range(0, len(rows), at_once):
         line, row = which[first : first + at_once], rows[first : first + at_once]
-        offsets = points[row] - anchors[line]
-        offsets -= _dots(offsets, directions[line])[:, None] * directions[line]
+        offsets = _across(points[row] - anchors[line], directions[line])
         squares[line, row] = _dots(offsets, offsets)
     return xp.sqrt(squares, out=squares)
 
@@ -81,6 +79,11 @@ def _principal_axis(points: Array) -> Array:
     else:
         direction = xp.linalg.svd(points, full_matrices=False)[2][0]
     return _lines(mean, direction[None])[0]
+
+
+def _across(offsets: Array, directions: Array) -> Array:
+    """Each offset without its part along its own direction."""
+    return offsets - _dots(offsets, directions)[:, None] * directions
 
 
 def _dots(a: Array, b: Array) -> Array:

@@ -1,5 +1,6 @@
 """A call's arguments, checked and made ready for the engine."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -130,10 +131,8 @@ class Job(NamedTuple):
 
 def _checked_copy(model: Any) -> AnyModel:
     """A copy, so that changing the model's options later cannot change a result's distances."""
-    if isinstance(model, ArrayModel):
-        return model
-    if isinstance(model, Model):
-        return model.__copy__()
+    if isinstance(model, Model | ArrayModel):
+        return copy.copy(model)
     if isinstance(model, type) and issubclass(model, Model):
         raise TypeError(f"model must be an instance: write {model.__name__}()")
     raise TypeError(f"model must be a Model or an ArrayModel, not {type(model).__name__}")

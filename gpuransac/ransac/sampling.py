@@ -122,7 +122,7 @@ def _nearby_rows(lane: Number, samples: Table, table: Table, rows: Number) -> li
 
 
 def fraction(bits: Number) -> Number:
-    """From 32 random bits, which take a fifth of a float's time to draw, a uniform in [0, 1)."""
+    """From 32 random bits, which are quicker to draw than a float, a uniform in [0, 1)."""
     return bits * 2.0**-32 + 0.5
 
 

@@ -71,10 +71,10 @@ class Steps(ABC):
     """The model's own numbers: a row for each problem of the call, or one that they share."""
     candidates: int
     """How many of a round's best models are refined."""
-    growth = 3
-    """A round is so many times those before it."""
     passes = 4
     """In how many passes over the pool."""
+    growth = 3
+    """A round is so many times those before it."""
 
     @property
     @abstractmethod

@@ -38,7 +38,7 @@ SYMBOLS = {
 
 class Entries(NamedTuple):
     locked: Callable[[Any], int]
-    """Keeps the interpreter lock, and costs a tenth of a call through ctypes."""
+    """Keeps the interpreter lock, and costs less than a call through ctypes."""
     unlocked: Callable[[Any], int]
 
 
