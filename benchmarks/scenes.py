@@ -21,7 +21,7 @@ class Scene:
     quality: np.ndarray | None = None
     cameras: tuple[np.ndarray, ...] = ()
 
-    def shuffled(self, seed: int) -> "Scene":
+    def shuffled(self, seed: int) -> Scene:
         is_pair = isinstance(self.data, tuple)
         order = np.random.default_rng(seed).permutation(len(self.data[0] if is_pair else self.data))
         data = tuple(part[order] for part in self.data) if is_pair else self.data[order]

@@ -1,8 +1,5 @@
 """Batched RANSAC on CUDA and the CPU: fit models to data that is full of outliers."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from gpuransac import formula
 from gpuransac.backends import BackendError
 from gpuransac.models import (
@@ -26,8 +23,12 @@ from gpuransac.models import (
 )
 from gpuransac.ransac import Detection, Fit, Fits, Improvement, detect, fit, fit_many
 
-if TYPE_CHECKING:
-    from gpuransac.ransac.regression import RANSACRegressor
+# scikit-learn, pandas and Matplotlib are slow to load.
+lazy from gpuransac import batch as batch
+lazy from gpuransac import forest as forest
+lazy from gpuransac import io as io
+lazy from gpuransac import plot as plot
+lazy from gpuransac.ransac.regression import RANSACRegressor
 
 __version__ = "0.1.0"
 
@@ -60,12 +61,3 @@ __all__ = [
     "fit_many",
     "formula",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    # scikit-learn, pandas and Matplotlib are slow to load.
-    if name in ("batch", "forest", "io", "plot"):
-        return import_module(f"{__name__}.{name}")
-    if name == "RANSACRegressor":
-        return import_module(f"{__name__}.ransac.regression").RANSACRegressor
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

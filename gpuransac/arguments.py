@@ -19,7 +19,7 @@ def checked_numbers(name: str, value: Any, wanted: str = "numbers") -> Any:
     """A new float64 array on the host."""
     try:
         return np.array(value.get() if hasattr(value, "__cuda_array_interface__") else value, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"{name} must be {wanted}, not {reprlib.repr(value)}") from None
 
 

@@ -12,6 +12,8 @@ import numpy as np
 from gpuransac.backends.arrays import ArrayBackend
 from gpuransac.backends.base import BUILDING, Array, Backend, BackendError, Lanes, Loop
 from gpuransac.backends.probing import working_cupy
+lazy from gpuransac.backends.cpu import CpuBackend
+lazy from gpuransac.backends.cuda import CudaBackend
 
 __all__ = [
     "NAMES",
@@ -37,20 +39,12 @@ _INSTALL_CUPY = "it needs an NVIDIA GPU and pip install 'gpuransac[cuda13]' (or 
 
 def _start_cuda() -> Backend:
     working_cupy()
-    from gpuransac.backends.cuda import CudaBackend
-
     return CudaBackend()
-
-
-def _start_cpu() -> Backend:
-    from gpuransac.backends.cpu import CpuBackend
-
-    return CpuBackend()
 
 
 _BACKENDS: dict[str, tuple[Callable[[], Backend], str]] = {
     "cuda": (_start_cuda, _INSTALL_CUPY),
-    "cpu": (_start_cpu, "it needs pip install 'llvmlite>=0.45'"),
+    "cpu": (lambda: CpuBackend(), "it needs pip install llvmlite"),
     "cupy": (lambda: ArrayBackend(working_cupy()), _INSTALL_CUPY),
     "numpy": (lambda: ArrayBackend(np), "it needs NumPy"),
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache
 from math import prod
 from threading import RLock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from gpuransac.formula.program import Formula, Program, trace
 Array = Any
 """A NumPy or a CuPy array, whichever the backend uses."""
 Kernel = Callable[..., Any]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _Key = tuple[Formula, bool, Any, Hashable]
 """A kernel's formula, whether that is summed, its outputs' type and its inputs' layouts."""
 
@@ -142,7 +140,9 @@ class Backend(ABC):
         values.sort()
         return values
 
-    def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
+    def each[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterable[Result]:
         """Do independent pieces of work, at once where that helps."""
         return map(function, items)
 

@@ -86,7 +86,7 @@ def connected(scheduler: str | None, workers: int | str | None) -> Iterator[Clus
             raise ClusterError(f"cannot reach the scheduler at {scheduler}: {error}") from None
         try:
             yield Cluster(client, has_own_devices=workers == "gpus")
-        except (FutureCancelledError, CommClosedError):
+        except FutureCancelledError, CommClosedError:
             raise ClusterError(f"the scheduler at {scheduler} was lost") from None
 
 

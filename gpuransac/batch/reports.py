@@ -14,6 +14,7 @@ from gpuransac.io.labels import column_names, replacing, write_labels
 from gpuransac.io.problems import Problem
 from gpuransac.models import Catenary
 from gpuransac.ransac import Detection, Fit
+lazy from gpuransac.plot.figures import result_figure
 
 
 class Report(NamedTuple):
@@ -84,8 +85,6 @@ def _place(task: Task, path: Path, file: str) -> Path:
 
 
 def _draw(path: Path, title: str, problem: Problem, result: Fit | Detection) -> None:
-    from gpuransac.plot.figures import result_figure
-
     figure = result_figure(result, problem.data, title, column_names(problem))
     with replacing(path) as picture:
         figure.savefig(picture, format=path.suffix[1:].lower(), bbox_inches="tight")

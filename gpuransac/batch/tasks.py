@@ -122,7 +122,7 @@ class Task:
             raise ReadError("a camera must be one 3 x 3 matrix")
         return cameras
 
-    def settled(self, files: Sequence[str]) -> "Task":
+    def settled(self, files: Sequence[str]) -> Task:
         """With the one backend that all of these files will use, which is checked to work."""
         rows = 0
         for file in files:
@@ -134,5 +134,5 @@ class Task:
             name = backends.choose(asked, rows=rows, on_device=False).name
         return self.with_keywords(backend=name if device is None else f"{name}:{device.id}")
 
-    def with_keywords(self, **keywords: Any) -> "Task":
+    def with_keywords(self, **keywords: Any) -> Task:
         return replace(self, keywords=self.keywords | keywords)

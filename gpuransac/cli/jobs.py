@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+lazy from tqdm import tqdm
 
 from gpuransac.backends import BackendError
 from gpuransac.batch import Report, Task, chunks
@@ -140,6 +141,4 @@ class Job:
 
 
 def _bar(stack: ExitStack, files: int, waiting: int) -> Any:
-    from tqdm import tqdm
-
     return stack.enter_context(tqdm(total=files, initial=files - waiting, unit=" files"))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
+lazy from matplotlib.backend_bases import FigureCanvasBase
 
 from gpuransac.batch import Task, expand
 from gpuransac.batch.files import output_for
@@ -30,8 +31,6 @@ def check_outputs(
     if out and out.exists() and not overwrite:
         raise Failure(f"{out} exists; pass --overwrite to replace it{hint}")
     if plot:
-        from matplotlib.backend_bases import FigureCanvasBase
-
         if plot.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
             raise click.BadParameter(f"{plot} must end in .png, .svg or .pdf", param_hint="--plot")
         if out and out.resolve() == plot.resolve():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy import skops.io
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
 from gpuransac.backends import BackendError, choose
@@ -13,6 +14,9 @@ from gpuransac.cli.options import BACKEND, MEMORY_BUDGET, SEED, output_options
 from gpuransac.cli.outputs import Failure, check_outputs, writing
 from gpuransac.io import Labelled, read_labelled
 from gpuransac.io.labels import replacing
+lazy from gpuransac.forest.pruning import check_settings
+lazy from gpuransac.forest.tabular import Trial
+lazy from gpuransac.plot.figures import forest_figure
 
 
 @click.command()
@@ -59,9 +63,6 @@ def prune(
     **settings: Any,
 ) -> None:
     """Grow a forest on a CSV or ARFF table, prune it, and compare the two on rows held back."""
-    from gpuransac.forest.pruning import check_settings
-    from gpuransac.forest.tabular import Trial
-
     settings["refit"] = None if settings["refit"] == "none" else settings["refit"]
     settings["memory_budget"] = settings["memory_budget"] or DEFAULT_MEMORY_BUDGET
     try:
@@ -83,13 +84,9 @@ def prune(
     click.echo((_record if as_json else _summary)(table, data, trial))
     with writing(out):
         if out:
-            import skops.io
-
             with replacing(out) as file:
                 file.write(skops.io.dumps(trial.model))
         if plot:
-            from gpuransac.plot.figures import forest_figure
-
             forest_figure(trial, click.format_filename(table, shorten=True)).savefig(plot)
 
 

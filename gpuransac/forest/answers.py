@@ -67,12 +67,12 @@ class Exam(NamedTuple):
     """The (trees, rows) that count, or None for all."""
 
     @classmethod
-    def of(cls, forest: Forest, rows: Rows, unseen_only: bool, *settings: Any) -> "Exam":
+    def of(cls, forest: Forest, rows: Rows, unseen_only: bool, *settings: Any) -> Exam:
         mask = out_of_bag(forest, rows) if unseen_only else None
         return cls(Answers(forest, len(rows.classes), *settings), rows, mask)
 
     @classmethod
-    def checked(cls, forest: Forest, X: Any, y: Any, sample_weight: Any, *settings: Any) -> "Exam":
+    def checked(cls, forest: Forest, X: Any, y: Any, sample_weight: Any, *settings: Any) -> Exam:
         return cls.of(forest, checked_rows(forest, X, y, sample_weight), *settings)
 
     def blocks(self, bytes_an_answer: int) -> Iterator[Block]:

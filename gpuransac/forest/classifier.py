@@ -48,7 +48,7 @@ class PrunedForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         self.random_state = random_state
         self.backend = backend
 
-    def fit(self, X: Any, y: Any, **fit_params: Any) -> "PrunedForestClassifier":
+    def fit(self, X: Any, y: Any, **fit_params: Any) -> PrunedForestClassifier:
         """`fit_params`, such as ``sample_weight``, go to the forest, and pruning respects them."""
         forest = self._unfitted_forest()
         check_kind(forest)

@@ -42,7 +42,7 @@ def count_confusions(exam: Exam, *, weighted: bool) -> Array:
     answers, backend = exam.answers, exam.answers.backend
     xp, trees, classes = backend.xp, answers.trees, answers.classes
     check_classes(classes)
-    tensor = np.zeros((trees, classes, classes), np.float64 if weighted else np.int64)
+    tensor: Array = np.zeros((trees, classes, classes), np.float64 if weighted else np.int64)
     cells = classes * (classes + 1)  # a last column takes the rows that a tree does not answer
     for block in exam.blocks(bytes_an_answer=8):
         at_once = _CACHED_ANSWERS if backend.on_host else answers.memory_budget // 64

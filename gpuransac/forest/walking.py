@@ -54,7 +54,7 @@ def _host_walker(backend: Backend, trees: list[Any], codes: list[Array]) -> Walk
 
 def _device_walker(backend: Backend, trees: list[Any], codes: list[Array]) -> Walk:
     xp = backend.xp
-    nodes = xp.asarray(np.concatenate(list(map(_packed_nodes, trees, codes))))
+    nodes = xp.asarray(np.concatenate(list(map(_packed_nodes, trees, codes, strict=True))))
     starts = xp.asarray(np.cumsum([0] + [tree.node_count for tree in trees]))
 
     def walk(features: Array, mask: Array) -> Array:

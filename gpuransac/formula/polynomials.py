@@ -1,7 +1,5 @@
 """Polynomials and their real roots, without branches. Coefficients run from the highest power."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple

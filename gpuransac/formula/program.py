@@ -35,7 +35,7 @@ class Operand(NamedTuple):
     """Elements from one lane to the next: 1, or `fields` where a lane's fields are adjacent."""
 
     @classmethod
-    def of(cls, array: Any) -> "Operand":
+    def of(cls, array: Any) -> Operand:
         fields = array.shape[1] if array.ndim > 1 else 1
         step = array.strides[2] // array.itemsize if array.ndim > 2 else 1
         return cls(array.dtype, array.ndim, fields, step)

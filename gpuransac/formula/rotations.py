@@ -36,7 +36,8 @@ def similarity_between(sources: Vector, targets: Vector) -> Vector:
         (points - points.mean(axis=0)) @ own[:2].T
         for points, own in ((sources, source_axes), (targets, target_axes))
     )
-    real, imaginary = np.array([sum(map(dot, a, b)), sum(map(cross, a, b))]) / sum(map(dot, a, a))
+    sums = [sum(map(product, a, b, strict=True)) for product in (dot, cross)]
+    real, imaginary = np.array(sums) / sum(dot(x, x) for x in a)
     within = np.array(
         [[real, -imaginary, 0], [imaginary, real, 0], [0, 0, np.hypot(real, imaginary)]]
     )

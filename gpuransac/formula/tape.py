@@ -1,7 +1,5 @@
 """The record of a formula: a graph of operations in which equal subexpressions are one node."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal

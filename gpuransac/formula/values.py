@@ -4,8 +4,6 @@ A `Value` answers Python's operators and NumPy's ufuncs by recording them. Vecto
 NumPy object arrays of values, which brings slicing, broadcasting and ``@`` with them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 

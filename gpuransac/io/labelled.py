@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
 from gpuransac.backends import Array
 from gpuransac.io.columns import Column, ReadError, choose, label
@@ -22,8 +23,6 @@ class Labelled(NamedTuple):
 
 
 def labelled(columns: list[Column], target: str | int | None) -> Labelled:
-    import pandas as pd
-
     filled = [at for at, x in enumerate(columns) if x.values is not None or x.words is not None]
     if len(filled) < 2:
         raise ReadError("it needs a column of classes and at least one of features")
@@ -48,8 +47,6 @@ def labelled(columns: list[Column], target: str | int | None) -> Labelled:
 
 
 def _feature(name: str, column: Column) -> Any:
-    import pandas as pd
-
     if column.words is None:
         if len(huge := np.flatnonzero(abs(column.values) > np.finfo(np.float32).max)):
             value = column.values[huge[0]]

@@ -28,7 +28,7 @@ def read_pcd(path: Path) -> list[Column]:
             try:
                 whole = io.BytesIO("\n".join([*lines, ""]).encode() + file.read())
                 points = pypcd4.PointCloud.from_fileobj(whole).pc_data
-            except (ValueError, TypeError, RuntimeError):
+            except ValueError, TypeError, RuntimeError:
                 raise ReadError("its points cannot be decoded: the file is damaged") from None
             fields = [points[name] for name in points.dtype.names]
     return [Column(name, values) for name, values in zip(record.names, fields, strict=True)]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+lazy import fcntl
 
 from gpuransac.io.records import FORMAT
 
@@ -24,8 +25,6 @@ class ResultsFile:
         self.path, self._whole_bytes = path, 0
         self._file = path.open("ab" if may_exist else "xb", buffering=0)
         if sys.platform != "win32":
-            import fcntl
-
             try:
                 fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -69,7 +68,7 @@ class ResultsFile:
             record: dict[str, Any] = json.loads(line)
             version, used = record["format"], {"model": record["model"]} | record["options"]
             is_whole = isinstance(record["file"], str) and "reason" in record and line[-1:] == b"\n"
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             is_whole = False
         if not is_whole:
             raise ResultsError(f"line {number} of {self.path} is not a result of gpuransac")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from gpuransac.io.columns import Column, ReadError
 from gpuransac.io.dialects import MISSING, Dialect, dialect_of
@@ -63,8 +64,6 @@ def _filled_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _parse(text: str, dialect: Dialect, first: int, width: int) -> Any:
-    import pandas as pd
-
     try:
         frame = pd.read_csv(
             _from_line(first, text),

@@ -42,5 +42,5 @@ class ArrayModel:
             if not callable(function) and (function is not None or name in ("fit", "distance")):
                 raise TypeError(f"{name} must be a function, not {type(function).__name__}")
 
-    def for_columns(self, columns: Columns) -> "ArrayModel":
+    def for_columns(self, columns: Columns) -> ArrayModel:
         return self

@@ -1,17 +1,13 @@
 """The protocol that every formula model follows, built in or not."""
 
-from __future__ import annotations
-
 from functools import cache
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuransac.formula import Number, Vector, norm
-
-if TYPE_CHECKING:
-    from gpuransac.models.array_model import ArrayModel
+lazy from gpuransac.models.array_model import ArrayModel
 
 Columns = tuple[int | None, ...]
 """The columns of each of a problem's arrays, with None for a one-dimensional array."""

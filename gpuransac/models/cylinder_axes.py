@@ -35,7 +35,7 @@ class Axes(NamedTuple):
     bottom: Vector
 
     @classmethod
-    def through(cls, points: Vector) -> "Axes":
+    def through(cls, points: Vector) -> Axes:
         edges = (points[1:] - points[0]) @ _ASKEW.T
         d = combination(x=[1, 0, 0], one=[0, 1, 0], z=[0, 0, 1])
         squares = np.array([dot(d, d) * dot(p, p) - dot(d, p) * dot(d, p) for p in edges])

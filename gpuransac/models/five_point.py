@@ -36,7 +36,7 @@ class Essentials(NamedTuple):
     chain: Vector
 
     @classmethod
-    def through(cls, rays1: Vector, rays2: Vector) -> "Essentials":
+    def through(cls, rays1: Vector, rays2: Vector) -> Essentials:
         basis = epipolar_basis(rays1, rays2)[0].reshape(4, 3, 3)
         e = combination(x=basis[0], y=basis[1], z=basis[2], one=basis[3])
         # Two equal singular values and a zero one: ten cubics in x, y and z.

@@ -19,7 +19,7 @@ class Layout:
     shapes: tuple[tuple[int, ...], ...]
 
     @classmethod
-    def of(cls, params: Any) -> "Layout":
+    def of(cls, params: Any) -> Layout:
         record = type(params) if hasattr(params, "_fields") else None
         parts = [np.asarray(part, dtype=object) for part in (params if record else [params])]
         numbers = [number for part in parts for number in part.flat]

@@ -104,6 +104,6 @@ def _vanishes(model: Model, layout: Layout, row: Any) -> bool:
     """The tracer folds zeros away, so such a residual comes out as plain zeros."""
     try:
         residual: Number = model.residual(layout.unflatten(np.zeros(layout.size)), row)
-    except (ArithmeticError, TypeError):  # plain zeros fail where traced ones would give NaN
+    except ArithmeticError, TypeError:  # plain zeros fail where traced ones would give NaN
         return False
     return all(not isinstance(x, Value) and x == 0 for x in np.asarray(residual, object).flat)

@@ -9,7 +9,6 @@ import numpy as np
 from gpuransac import backends
 from gpuransac.arguments import checked_count
 from gpuransac.backends import Array, Backend
-from gpuransac.backends.base import Result
 from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import check_problem_count
@@ -49,7 +48,7 @@ class Job(NamedTuple):
         backend: str | None,
         memory_budget: int | None,
         **keywords: Any,
-    ) -> "Job":
+    ) -> Job:
         model, count = _checked_copy(model), len(problems.counts)
         check_problem_count(model, count)
         is_auto = isinstance(threshold, str) and threshold == "auto"
@@ -88,7 +87,7 @@ class Job(NamedTuple):
             options,
         )
 
-    def within_memory(self, work: Callable[["Job"], Result]) -> Result:
+    def within_memory[Result](self, work: Callable[[Job], Result]) -> Result:
         """Do the work, and again with a smaller budget whenever the device runs out of memory."""
         budget = self.options.memory_budget
         while True:

@@ -42,7 +42,7 @@ class Options(NamedTuple):
         seed: Any,
         history: bool,
         memory_budget: Any,
-    ) -> "Options":
+    ) -> Options:
         if not 0 < checked_number("confidence", confidence) <= 1:
             raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
         least = DEFAULT_MIN_ITERATIONS if min_iterations is None else min_iterations

@@ -50,14 +50,14 @@ class Outcome:
     history: dict[int, list[Improvement]] = field(default_factory=dict)
 
     @classmethod
-    def unsearched(cls, finite_rows: Array, sample_sizes: Array, min_inliers: Array) -> "Outcome":
+    def unsearched(cls, finite_rows: Array, sample_sizes: Array, min_inliers: Array) -> Outcome:
         facts = np.zeros(len(finite_rows), FACTS)
         facts["status"], facts["finite_rows"] = TOO_FEW_ROWS, finite_rows
         facts["sample_size"], facts["min_inliers"] = sample_sizes, min_inliers
         return cls(facts)
 
     @classmethod
-    def without_rows(cls, problems: int, sample_size: int) -> "Outcome":
+    def without_rows(cls, problems: int, sample_size: int) -> Outcome:
         outcome = cls.unsearched(np.zeros(problems), sample_size, sample_size)
         outcome.params = outcome.residuals = np.empty((problems, 0))
         outcome.inliers = np.empty((problems, 0), bool)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+lazy from tqdm.auto import tqdm
+
 from gpuransac.ransac.stopping import Tally
 
 
@@ -10,8 +12,6 @@ class Progress:
         self._counts_iterations = (total, unit) == (1, "fits")
         self._bar: Any = None
         if shown:
-            from tqdm.auto import tqdm
-
             self._bar = (
                 tqdm(unit=" iterations")
                 if self._counts_iterations
@@ -27,7 +27,7 @@ class Progress:
         if self._bar is not None and not self._counts_iterations:
             self._bar.update(done)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -57,7 +57,7 @@ class Fit:
     _columns: Any
 
     @classmethod
-    def _of(cls, call: Call, problem: int, outcome: Outcome, at: int) -> "Fit":
+    def _of(cls, call: Call, problem: int, outcome: Outcome, at: int) -> Fit:
         facts = Facts(*outcome.facts.item(at))
         ok, rows = facts.status == OK, call.rows.item(problem)
         threshold = call.thresholds.item(problem)

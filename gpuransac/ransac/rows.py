@@ -36,7 +36,7 @@ class Setting(NamedTuple):
     """The model's own."""
 
     @classmethod
-    def read(cls, numbers: Vector) -> "Setting":
+    def read(cls, numbers: Vector) -> Setting:
         fixed = len(cls._fields) - 1
         return cls._make([*numbers[:fixed], numbers[fixed:]])
 
@@ -62,7 +62,7 @@ class Batch(NamedTuple):
     def table(self) -> Array:
         return self.raw.transpose(0, 2, 1)
 
-    def select(self, backend: Backend, members: Members) -> "Batch":
+    def select(self, backend: Backend, members: Members) -> Batch:
         if members is EVERYONE:
             return self
         counts = self.counts[members]
@@ -71,7 +71,7 @@ class Batch(NamedTuple):
         quality = None if self.quality is None else self.quality[positions]
         return Batch(raw, backend.lanes(counts), counts, self.constants[members], quality)
 
-    def take(self, backend: Backend, indices: Array, lanes: Lanes) -> "Batch":
+    def take(self, backend: Backend, indices: Array, lanes: Lanes) -> Batch:
         """Each problem's rows at its (problems, 1, lanes) indices."""
         (problems, width, columns), counts = self.raw.shape, backend.to_host(lanes.counts)
         lanes = Lanes(lanes.counts, int(counts.max()))
@@ -94,7 +94,7 @@ class Rows(NamedTuple):
     frame: Array = None
     """(problems, 3 * columns): centres, scales and extents, if the table is not normalised."""
 
-    def select(self, backend: Backend, members: Members) -> "Rows":
+    def select(self, backend: Backend, members: Members) -> Rows:
         """Some problems of rows that are normalised already."""
         if members is EVERYONE:
             return self
@@ -102,7 +102,7 @@ class Rows(NamedTuple):
         table = backend.xp.ascontiguousarray(self.table[positions, :, : counts.max()])
         return Rows(table, backend.lanes(counts), counts, self.setting[positions])
 
-    def take(self, backend: Backend, indices: Array) -> "Rows":
+    def take(self, backend: Backend, indices: Array) -> Rows:
         """Some rows of a single problem."""
         lanes, counts = backend.full_lanes(1, len(indices)), np.array([len(indices)])
         table = backend.take(self.table, indices.astype(np.int32)[None, None], lanes)

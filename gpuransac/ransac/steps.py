@@ -37,7 +37,7 @@ class Hypotheses(NamedTuple):
     """(problems, 1, lanes): where each was among the K * H."""
     lanes: Lanes
 
-    def subset(self, backend: Backend, kept: Array, lanes: Lanes) -> "Hypotheses":
+    def subset(self, backend: Backend, kept: Array, lanes: Lanes) -> Hypotheses:
         models, origins = backend.map(_take_both, lanes, self.models, self.origins, kept)
         return Hypotheses(models, origins, lanes)
 

@@ -1,9 +1,11 @@
 import os
+import platform
 import subprocess
 import sys
 
 import pytest
 
+from gpuransac.backends.cpu import compiler
 from gpuransac.backends.cpu.cache import cached
 
 
@@ -29,6 +31,14 @@ def test_a_damaged_entry_is_made_again(tmp_path, kept):
 def test_without_a_usable_folder_nothing_is_kept(monkeypatch, folder):
     monkeypatch.setenv("GPURANSAC_CACHE", folder)
     assert [cached("a", lambda: b"1"), cached("a", lambda: b"2")] == [b"1", b"2"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only there do both linkers work")
+def test_code_for_another_linker_is_kept_apart(tmp_path, monkeypatch):
+    for has_jitlink in (True, False):
+        monkeypatch.setattr(compiler, "_HAS_JITLINK", has_jitlink)
+        compiler.Compiler()
+    assert len(list((tmp_path / "cache").iterdir())) == 2
 
 
 def test_a_second_process_compiles_nothing():

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -71,6 +72,24 @@ def test_a_spawned_child_gives_the_same_bits(backend, monkeypatch):
     expected = planted.bits(case.fit(backend))
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert planted.bits(pool.apply(case.fit, [backend])) == expected
+
+
+BESIDE_LARGE_ARRAYS = """
+import numpy as np, gpuransac as gr
+from gpuransac.backends.cpu import compiler
+
+compiler._HAS_JITLINK = {}
+points, held = np.random.default_rng(0).normal(size=(500, 3)), []
+for model in gr.Plane(), gr.Line(), gr.Sphere():
+    held.append(np.empty(3 << 30, np.uint8))  # untouched, so it takes no memory
+    gr.fit(model, points, 0.01, backend="cpu", max_iterations=500)
+"""
+
+
+@pytest.mark.parametrize("has_jitlink", [True, False][: 1 + (platform.machine() == "x86_64")])
+def test_kernels_are_linked_beside_arrays_of_over_two_gigabytes(has_jitlink):
+    command = [sys.executable, "-c", BESIDE_LARGE_ARRAYS.format(has_jitlink)]
+    assert [subprocess.call(command) for _ in range(3)] == [0, 0, 0]
 
 
 ENDLESS = """

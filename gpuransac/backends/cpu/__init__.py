@@ -6,7 +6,7 @@ from typing import Any
 import llvmlite
 import numpy as np
 
-from gpuransac.backends.base import Array, Backend, Item, Kernel, Lanes, Loop, Result
+from gpuransac.backends.base import Array, Backend, Kernel, Lanes, Loop
 from gpuransac.backends.cpu import kernels, threads
 from gpuransac.backends.cpu.compiler import Compiler
 from gpuransac.backends.cpu.launching import (
@@ -42,7 +42,9 @@ class CpuBackend(Backend):
             f"{8 * self._compiler.vector_bytes}-bit vectors, threads: {threads.thread_count()}"
         )
 
-    def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def each[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         return threads.share(function, items)
 
     def compact(self, mask: Array) -> tuple[Array, Lanes]:

@@ -1,5 +1,6 @@
 """Turning LLVM IR into functions that Python can call."""
 
+import sys
 from itertools import count
 from typing import Any
 
@@ -8,6 +9,10 @@ import llvmlite.binding as llvm
 
 from gpuransac.backends.cpu import calling
 from gpuransac.backends.cpu.cache import cached
+
+_HAS_JITLINK = sys.platform != "win32"
+# The tracer has shared and hoisted all it can, so a full pipeline only adds start-up time.
+_PASSES = "sroa", "instruction_combine"
 
 
 class Compiler:
@@ -22,11 +27,20 @@ class Compiler:
         enabled = features.split(",")
         self.vector_bytes = 64 if "+avx512f" in enabled else 32 if "+avx" in enabled else 16
         target = llvm.Target.from_triple(llvm.get_process_triple())
-        self._machine = target.create_target_machine(
-            cpu=self.processor, features=features, opt=2, reloc="pic", codemodel="small", jit=True
-        )
-        self._identity = f"{llvmlite.__version__} {target.triple} {self.processor} {features}\n"
-        self._linker = llvm.create_lljit_compiler()
+        # Small-model code must lie within 2 GB of its constants. JITLink gives both one block; the
+        # older linker may put them on either side of a large array. Arm has no large model for
+        # position-independent code, and llvmlite has no JITLink on Windows.
+        settings = {
+            "cpu": self.processor,
+            "features": features,
+            "codemodel": "small" if _HAS_JITLINK else "large",
+            "reloc": "pic",
+            "opt": 2,
+            "jit": True,
+        }
+        self._machine = target.create_target_machine(**settings)
+        self._identity = f"{llvmlite.__version__} {target.triple} {settings} {_PASSES}\n"
+        self._linker = llvm.create_lljit_compiler(use_jit_link=_HAS_JITLINK)
         self._serial = count()
         self._relay = self._link(calling.RELAY, calling.SYMBOLS)
 
@@ -50,10 +64,9 @@ class Compiler:
         module = llvm.parse_assembly(source)
         module.triple = self._machine.triple
         module.data_layout = str(self._machine.target_data)
-        # The tracer has shared and hoisted all it can, so a full pipeline only adds start-up time.
         passes = llvm.create_new_module_pass_manager()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
+        for name in _PASSES:
+            getattr(passes, f"add_{name}_pass")()
         passes.run(module, llvm.create_pass_builder(self._machine, llvm.PipelineTuningOptions()))
         code: bytes = self._machine.emit_object(module)
         return code

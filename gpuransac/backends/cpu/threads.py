@@ -7,8 +7,6 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
 
-from gpuransac.backends.base import Item, Result
-
 
 class _ThisThread(threading.local):
     errors: list[BaseException] | None = None
@@ -22,9 +20,7 @@ def thread_count() -> int:
     """``GPURANSAC_THREADS``, or else the number of cores that this process may use."""
     setting = os.environ.get("GPURANSAC_THREADS")
     if not setting:
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if not setting.isdecimal() or int(setting) < 1:
         raise ValueError(f"GPURANSAC_THREADS must be a positive whole number, not {setting!r}")
     return int(setting)
@@ -41,7 +37,7 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-def share(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def share[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """``[function(item) for item in items]``, with each thread taking the next item left."""
     threads = idle_threads() if len(items) > 1 else 1
     if threads == 1:

@@ -7,6 +7,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
+lazy from scipy.spatial import KDTree
 
 from gpuransac.backends import Array
 
@@ -70,8 +73,6 @@ def _keys(points: Array, side: float) -> Array:
 
 
 def _tree_of(points: Array) -> Any:
-    from scipy.spatial import KDTree
-
     return KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
@@ -80,8 +81,5 @@ def _within(tree: Any, points: Array, distance: float) -> Array:
 
 
 def _components(count: int, links: Array) -> Array:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(count, count))
     return connected_components(graph, directed=False)[1]

@@ -30,7 +30,7 @@ class Spread(NamedTuple):
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, rows: Array, counts: Array, measured: Array) -> "Spread":
+    def of(cls, rows: Array, counts: Array, measured: Array) -> Spread:
         """From (problems, rows, columns), with infinity beyond the counts."""
         xp = module_of(rows)
         rising, counts = xp.sort(rows, axis=1), xp.asarray(counts)[:, None, None]

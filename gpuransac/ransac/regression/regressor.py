@@ -85,7 +85,7 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         self.random_state = random_state
         self.backend = backend
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RANSACRegressor":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RANSACRegressor:
         """Weights apply to the final least squares. Rows of no weight take no part at all."""
         estimator = self._supported_estimator()
         X, y = self._checked(X, y)
