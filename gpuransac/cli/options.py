@@ -99,6 +99,12 @@ SELECTION = [
         metavar="N,...",
         help="Take only these classes of a LAS file.",
     ),
+    click.option(
+        "--floats-per-point",
+        type=click.IntRange(3),
+        metavar="N",
+        help="For a .bin file that is not KITTI's or nuScenes'.",
+    ),
 ]
 JOB = [
     click.option(

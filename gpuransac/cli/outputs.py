@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -10,9 +11,8 @@ lazy from matplotlib.backend_bases import FigureCanvasBase
 
 from gpuransac.batch import Task, expand
 from gpuransac.batch.files import output_for
-from gpuransac.io import ReadError, labels
-from gpuransac.io.formats import READERS
-from gpuransac.io.las import import_las
+from gpuransac.io import labels
+from gpuransac.io.formats import NEEDS_CLOUDS, READERS
 
 FITTED, NO_MODEL, UNUSABLE, INTERRUPTED, NO_READER = 0, 1, 2, 130, 141
 
@@ -66,11 +66,8 @@ def check_each_output(
     if task.labels.suffix.lower() not in labels.SUFFIXES:
         endings = ", ".join(labels.SUFFIXES)
         raise click.BadParameter(f"{task.labels} must end in {endings}", param_hint="--labels")
-    if task.labels.suffix.lower() in labels.LAS:
-        try:
-            import_las()
-        except ReadError as error:
-            raise Failure(str(error)) from None
+    if task.labels.suffix.lower() in labels.LAS and not (find_spec("laspy") and find_spec("lazrs")):
+        raise Failure(f"{task.labels}: {NEEDS_CLOUDS}")
     taken = {os.path.realpath(file) for file in (*files, out) if file}
     for path in (output_for(task.labels, file, task.root) for file in files):
         if os.path.realpath(path) in taken:

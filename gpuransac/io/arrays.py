@@ -1,11 +1,12 @@
-"""NumPy's files, and KITTI's bare floats. Nothing is unpickled."""
+"""NumPy's files. Nothing is unpickled."""
 
-import io
+import re
+from ast import literal_eval
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from math import prod
+from operator import index
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -14,7 +15,12 @@ from gpuransac.backends import Array
 from gpuransac.io import zips
 from gpuransac.io.columns import Column, ReadError
 
-_KITTI = ("x", "y", "z", "intensity")
+_HEADER_ENCODINGS = {
+    npy.magic(1, 0): "latin-1",
+    npy.magic(2, 0): "latin-1",
+    npy.magic(3, 0): "utf-8",
+}
+_LONGEST_HEADER = 1 << 20
 
 
 class Archive(Mapping[str, Array]):
@@ -50,7 +56,9 @@ class Archive(Mapping[str, Array]):
         found = []
         for key in self:
             try:
-                found += columns_of(self[key], key)
+                array = self[key]
+                is_axis = key in ("x", "y", "z") and {"x", "y", "z"} <= self.keys()
+                found += columns_of(array.reshape(-1) if is_axis else array, key)
             except ReadError as error:  # which matters only if the array is chosen
                 found.append(Column(key, None, str(error), array=key))
         return found
@@ -64,33 +72,33 @@ def read_npy(path: Path) -> list[Column]:
     return columns_of(_array(path.read_bytes()), None)
 
 
-def read_kitti(path: Path) -> list[Column]:
-    content = path.read_bytes()
-    if len(content) % (4 * len(_KITTI)):
-        raise ReadError("it is cut short, or is no KITTI scan, which has 16 bytes a point")
-    points = np.frombuffer(content, "<f4").reshape(-1, len(_KITTI))
-    if (points[:, 3] < 0).any():
-        raise ReadError("it is no KITTI scan of x, y, z and intensity: an intensity is negative")
-    return [Column(name, values) for name, values in zip(_KITTI, points.T, strict=True)]
-
-
 def columns_of(array: Array, key: str | None) -> list[Column]:
+    """An organised cloud, of (H, W, 3) floats or (H, W) records, gives its points row by row."""
     if array.dtype.names:
-        return [x for name in array.dtype.names for x in columns_of(array[name], name)]
+        records = array.reshape(-1)
+        return [x for name in array.dtype.names for x in columns_of(records[name], name)]
     if array.dtype.kind not in "fiub":
         return [Column(key, None, f"it holds {array.dtype}, not real numbers", array=key)]
     if array.ndim == 1:
         return [Column(key, array, array=key)]
-    if array.ndim != 2 and (array.ndim != 3 or array.shape[1] != 1):
-        raise ReadError(f"an array must be (N, D), not of shape {array.shape}")
-    table = array.reshape(len(array), array.shape[-1]).T
-    return [Column(key and f"{key}_{at}", x, array=key) for at, x in enumerate(table, 1)]
+    array = as_rows(array)
+    if array.ndim != 2:
+        raise ReadError(f"an array must be (N, D) or (H, W, 3), not of shape {array.shape}")
+    return [Column(key and f"{key}_{at}", x, array=key) for at, x in enumerate(array.T, 1)]
+
+
+def as_rows(array: Array) -> Array:
+    """(N, D) for OpenCV's (N, 1, D) and for an organised cloud. Other arrays stay as they are."""
+    is_cloud = array.shape[2:] == (3,) and array.dtype.kind == "f"
+    if array.ndim == 3 and (array.shape[1] == 1 or is_cloud):
+        return array.reshape(prod(array.shape[:2]), array.shape[2])
+    return array
 
 
 def _array(content: bytes) -> Array:
     width = 2 if content[6:7] == b"\x01" else 4  # of the header's length, by version
     start = 8 + width + int.from_bytes(content[8 : 8 + width], "little")
-    shape, is_fortran, dtype = _header(content[:start])
+    shape, is_fortran, dtype = _header(content[:8], content[8 + width : start])
     if dtype.hasobject:
         raise ReadError("it holds pickled Python objects, which are never loaded")
     if min(shape, default=0) < 0 or prod(shape) * dtype.itemsize != len(content) - start:
@@ -99,10 +107,11 @@ def _array(content: bytes) -> Array:
 
 
 @lru_cache(4096)
-def _header(content: bytes) -> Any:
-    file = io.BytesIO(content)
+def _header(magic: bytes, content: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
     try:
-        is_first = npy.read_magic(file) == (1, 0)
-        return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
+        text = content[:_LONGEST_HEADER].decode(_HEADER_ENCODINGS[magic])
+        header = literal_eval(re.sub(r"(?<=\d)L(?=[,)])", "", text))  # Python 2 wrote 3L
+        dtype = npy.descr_to_dtype(header["descr"])
+        return tuple(map(index, header["shape"])), header["fortran_order"], dtype
     except Exception:  # the header is Python source, whose parser fails in many ways
         raise ReadError("this is not a NumPy array, or its header is damaged") from None

@@ -1,10 +1,8 @@
 """What a file holds, and choosing the columns to fit."""
 
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -28,6 +26,15 @@ class Column:
     """The file lists the categories, so none of them means "missing"."""
     array: str | None = None
     """The name of the array that it is part of."""
+    is_absent: Array = None
+    """Marks the values that the file says are not to be used."""
+
+    @property
+    def numbers(self) -> Array:
+        """The values, with NaN for those that are absent."""
+        if self.is_absent is None or not self.is_absent.any():
+            return self.values
+        return np.where(self.is_absent, np.nan, self.values)
 
 
 def choose(columns: list[Column], wanted: Sequence[str | int]) -> list[int]:
@@ -56,7 +63,7 @@ def likely(columns: list[Column], count: int | None, taken: list[int]) -> list[i
     for axes in map(str.split, ("x1 y1 z1 x2 y2 z2", "x1 y1 x2 y2", "x y z", "x y")):
         if count in (None, len(axes)) and all(names.count(axis) == 1 for axis in axes):
             return [names.index(axis) for axis in axes]
-    for arrays in map(str.split, ("x1 x2", "points")):
+    for arrays in map(str.split, ("x1 x2", "points", "xyz")):
         if {column.array for column in columns} >= set(arrays):
             return choose(columns, arrays)
     found = numeric(columns, taken)
@@ -81,7 +88,7 @@ def stack(columns: list[Column], positions: list[int]) -> Array:
                 f"{label(columns, positions[0])} and {label(columns, at)} differ in length; choose "
                 f"with --columns among {listing(columns)}"
             )
-    return np.stack([columns[at].values for at in positions], axis=1)
+    return np.stack([columns[at].numbers for at in positions], axis=1)
 
 
 def label(columns: list[Column], at: int) -> str:
@@ -93,23 +100,16 @@ def listing(columns: list[Column]) -> str:
     return ", ".join(labels) + (", ..." if len(columns) > len(labels) else "")
 
 
-def text_fields(lines: Iterable[bytes], points: int, fields: int) -> Array:
-    """A cloud's points, in float64: map coordinates have more digits than a declared float."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of having no rows, which is checked below
-            table = np.loadtxt(lines, ndmin=2, encoding="latin-1")
-    except ValueError as error:
-        raise ReadError(f"its points cannot be read: {str(error).partition(';')[0]}") from None
-    if len(table) != points or (points and table.shape[1] != fields):
-        raise ReadError(
-            f"its header promises {points:,} points of {fields} fields, but it holds "
-            f"{len(table):,} of {table.shape[1]}"
-        )
-    return table.reshape(points, fields).T
+def named(names: Sequence[str], table: Array) -> list[Column]:
+    """A table's columns, of which the first have these names."""
+    return [Column(*pair) for pair in zip(chain(names, repeat(None)), table.T, strict=False)]
 
 
-def import_extra(module: str, purpose: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise ReadError(f"{purpose} need pip install 'gpuransac[clouds]'") from None
+def numbered(name: str, values: Array, is_absent: Array = None) -> list[Column]:
+    """A field of several numbers a row gives the columns ``name_1``, ``name_2`` and so on."""
+    table = values[:, None] if values.ndim == 1 else values
+    masks = np.broadcast_to(False if is_absent is None else is_absent, table.shape).T
+    return [
+        Column(name if len(masks) == 1 else f"{name}_{at + 1}", own, is_absent=masks[at])
+        for at, own in enumerate(table.T)
+    ]

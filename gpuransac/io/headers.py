@@ -11,6 +11,15 @@ Rows = dict[int, list[str]]
 NO_ROWS = "there are no rows of data in it"
 
 
+def pop_row_count(dialect: Dialect, rows: Rows) -> tuple[int, int] | None:
+    """Take out a count above the rows, as CloudCompare writes one. Gives its line and its value."""
+    first = next((n for n, cells in rows.items() if any(map(dialect.is_number, cells))), None)
+    if first is None or len(rows[first]) > 1 or not rows[first][0].isdecimal():
+        return None
+    below = [cells for number, cells in rows.items() if number > first]
+    return (first, int(rows.pop(first)[0])) if below and usual_width(below) > 1 else None
+
+
 def find_body(dialect: Dialect, rows: Rows) -> tuple[int, int]:
     """The first line of data, and the number of cells in a row."""
     with_numbers = [cells for cells in rows.values() if any(map(dialect.is_number, cells))]

@@ -48,10 +48,10 @@ def labelled(columns: list[Column], target: str | int | None) -> Labelled:
 
 def _feature(name: str, column: Column) -> Any:
     if column.words is None:
-        if len(huge := np.flatnonzero(abs(column.values) > np.finfo(np.float32).max)):
+        if len(huge := np.flatnonzero(abs(column.numbers) > np.finfo(np.float32).max)):
             value = column.values[huge[0]]
             raise ReadError(f"column {name}: {value:g} in data row {huge[0] + 1} is too large")
-        return column.values
+        return column.numbers
     words = pd.Series(column.words, dtype=object)
     words = words if column.is_declared else words.mask(words.isin(NULLS))
     # Codes and flags become numbers, so that a model takes both 1 and "1", and True as it is.
@@ -70,7 +70,7 @@ def _labels(name: str, column: Column) -> tuple[Array, Array]:
         return column.words[is_labelled], is_labelled
     if column.values is None:
         raise ReadError(f"column {name}: {column.fault}")
-    is_labelled = np.isfinite(column.values)
+    is_labelled = np.isfinite(column.numbers)
     labels = column.values[is_labelled]
     if len(fractions := labels[labels % 1 != 0]):
         raise ReadError(

@@ -11,8 +11,8 @@ from uuid import uuid4
 import numpy as np
 
 from gpuransac.backends import Array
-from gpuransac.io.las import write_las
-from gpuransac.io.ply import write_ply
+from gpuransac.io.clouds.las_writing import write_labelled_copy, write_new_scan
+from gpuransac.io.clouds.ply import write_ply
 from gpuransac.io.problems import Problem
 
 SUFFIXES = (".csv", ".npy", ".ply", ".las", ".laz")
@@ -34,9 +34,9 @@ def write_labels(path: Path, labels: Array, problem: Problem, source: Path) -> N
         elif suffix == ".ply":
             write_ply(file, _points(problem), labels)
         elif source.suffix.lower() in LAS:
-            write_las(file, source, None, of_all, compress=suffix == ".laz")
+            write_labelled_copy(file, source, of_all, compress=suffix == ".laz")
         else:
-            write_las(file, None, _points(problem), labels, compress=suffix == ".laz")
+            write_new_scan(file, _points(problem), labels, compress=suffix == ".laz")
 
 
 @contextmanager

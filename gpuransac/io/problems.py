@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpuransac.backends import Array
-from gpuransac.io.arrays import Archive
+from gpuransac.io.arrays import Archive, as_rows
 from gpuransac.io.columns import ReadError
 from gpuransac.io.formats import reading
 from gpuransac.io.selecting import read, read_regression
@@ -22,6 +22,7 @@ class Selection(NamedTuple):
     targets: Sequence[str] | None = None
     quality: str | None = None
     classes: Sequence[int] | None = None
+    floats_per_point: int | None = None
 
 
 class Problem(NamedTuple):
@@ -47,7 +48,8 @@ def read_problem(path: Path, kind: type[Model], selection: Selection) -> Problem
     else:
         shapes = _shapes(kind)
         count = next(iter(shapes)) if len(shapes) == 1 else None
-        found = read(path, selection.columns, count, selection.quality, selection.classes)
+        columns, _, quality, classes, floats_per_point = selection
+        found = read(path, columns, count, quality, classes, floats_per_point)
         shape = _shape(kind, found.names, is_chosen=bool(selection.columns))
     data = tuple(split_columns(found.values, shape))
     return Problem(data, found.names, found.quality, found.chosen, cameras)
@@ -65,12 +67,17 @@ def _from_arrays(archive: Archive, kind: type[Model], selection: Selection) -> P
         usual = ["x1 x2", "src dst"] if kind.fits_matches else ["points", "xyz"]
     for keys in map(str.split, usual):
         if all(key in archive for key in keys):
+            arrays = [archive[key] for key in keys]
+            if any(array.dtype.names for array in arrays):
+                return None
             if selection.quality is not None and selection.quality not in archive:
                 raise ReadError(
                     f"there is no array {selection.quality!r} among {', '.join(archive)}"
                 )
             scores = None if selection.quality is None else archive[selection.quality]
-            return Problem(tuple([archive[key] for key in keys]), keys, scores, None, {})
+            if scores is not None and arrays[0].ndim == 3:
+                scores = scores.reshape(-1)
+            return Problem(tuple(map(as_rows, arrays)), keys, scores, None, {})
     return None
 
 

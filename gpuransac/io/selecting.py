@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuransac.arguments import checked_count
 from gpuransac.backends import Array
 from gpuransac.io.columns import Column, ReadError, choose, label, likely, numeric, stack
 from gpuransac.io.formats import read_columns
@@ -28,6 +29,7 @@ def read(
     count: int | None = None,
     quality: str | int | None = None,
     classes: Sequence[int] | None = None,
+    floats_per_point: int | None = None,
 ) -> Data:
     """Read a table, a NumPy file or a point cloud.
 
@@ -38,11 +40,15 @@ def read(
         count: How many columns there must be.
         quality: A further column, of scores.
         classes: Keep the rows whose ``classification`` is one of these, as in a LAS file.
+        floats_per_point: For a ``.bin`` file, which does not say. By default it must be KITTI's
+            or nuScenes'.
 
     Raises:
         ReadError: With the cause, if the file cannot be read or its meaning is in doubt.
     """
-    found = read_columns(Path(path))
+    if floats_per_point is not None:
+        floats_per_point = checked_count("floats_per_point", floats_per_point, 3)
+    found = read_columns(Path(path), floats_per_point)
     columns = columns.split(",") if isinstance(columns, str) else columns
     scored = [] if quality is None else choose(found, [quality])
     positions = choose(found, columns) if columns else likely(found, count, scored)
@@ -57,9 +63,10 @@ def read_regression(
     targets: Sequence[str] | None,
     quality: str | None,
     classes: Sequence[int] | None,
+    floats_per_point: int | None,
 ) -> tuple[Data, int]:
     """The features and then the targets, by default the last column; and how many targets."""
-    found = read_columns(path)
+    found = read_columns(path, floats_per_point)
     scored = [] if quality is None else choose(found, [quality])
     positions = choose(found, columns) if columns else numeric(found, scored)
     if not targets and not columns and found[-1].name and found[-1].values is None:

@@ -12,7 +12,7 @@ lazy import pandas as pd
 
 from gpuransac.io.columns import Column, ReadError
 from gpuransac.io.dialects import MISSING, Dialect, dialect_of
-from gpuransac.io.headers import NO_ROWS, check_width, column_names, find_body
+from gpuransac.io.headers import NO_ROWS, check_width, column_names, find_body, pop_row_count
 
 _LINES_TO_JUDGE_BY = 200
 # A comment fills its line or follows numbers, so that "mast #2", "#N/A" and "#DIV/0!" stay cells.
@@ -34,20 +34,33 @@ def read_table(path: Path) -> list[Column]:
         raise ReadError(NO_ROWS)
     dialect = dialect_of(lines)
     rows = {number: dialect.cells(line) for number, line in lines.items()}
+    promised = pop_row_count(dialect, rows)
     first, width = find_body(dialect, rows)
 
     top = takewhile(lambda line: line[0] < first, _filled_lines(whole))
-    above = {number: dialect.cells(line.lstrip("#/ ") or "#") for number, line in top}
+    above = {number: _titles(dialect, line, width) for number, line in top}
     names = column_names(
         above={number: cells for number, cells in above.items() if number in lines},
         comments={number: cells for number, cells in above.items() if number not in lines},
         body=[cells for number, cells in rows.items() if number >= first],
     )
     frame = _parse(text, dialect, first, width)
+    if promised and promised[1] != len(frame):
+        raise ReadError(
+            f"line {promised[0]} has 1 cell, but most have {width}; if it counts the rows, it "
+            f"promises {promised[1]:,} and there are {len(frame):,}"
+        )
     columns = [_column(names[at] if names else None, frame[at], dialect) for at in range(width)]
     if names and not names[0]:  # pandas and R leave their row numbers unnamed
         columns[0] = Column(None, None, "it holds the row numbers")
     return columns
+
+
+def _titles(dialect: Dialect, line: str, width: int) -> list[str]:
+    cells = dialect.cells(line.lstrip("#/ ") or "#")
+    if line.startswith("//X Y Z ") and len(cells) > width > 3:  # CloudCompare's may hold spaces
+        return cells[:3] + [""] * (width - 3)
+    return cells
 
 
 def _without_comments(text: str) -> str:

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 import warnings
 import zipfile
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpuransac.io import ReadError, read
-from gpuransac.io.ply import write_ply
+from gpuransac.io.clouds.ply import write_ply
 
 laspy = pytest.importorskip("laspy")
 
@@ -44,7 +45,29 @@ def into(save):
     return write
 
 
+def zipped(method):
+    def write(path):
+        with zipfile.ZipFile(path, "w", method) as archive, archive.open("xyz.npy", "w") as file:
+            np.save(file, POINTS)
+
+    return write
+
+
+def of_python_2(path):
+    WRITERS["a.NPY"](path)
+    path.write_bytes(path.read_bytes().replace(b"(50, 3), }  ", b"(50L, 3L), }"))
+
+
+GRID = POINTS.reshape(5, 10, 3)
+RECORDS = np.rec.fromarrays([*GRID.transpose(2, 0, 1), GRID[..., 0]], names="x,y,z,\u5f37\u5ea6")
 WRITERS = {
+    "organised.npy": into(lambda file: np.save(file, GRID)),
+    "version-3.npy": into(lambda file: np.lib.format.write_array(file, RECORDS, (3, 0))),
+    "python-2.npy": of_python_2,
+    "organised.npz": into(lambda file: np.savez(file, cloud=GRID, image=GRID.astype(int))),
+    "images.npz": into(lambda file: np.savez(file, **{axis: RECORDS[axis] for axis in "xyz"})),
+    "bzip2.npz": zipped(zipfile.ZIP_BZIP2),
+    "lzma.npz": zipped(zipfile.ZIP_LZMA),
     "a.NPY": into(lambda file: np.save(file, POINTS)),
     "fortran.npy": into(lambda file: np.save(file, np.asfortranarray(POINTS, ">f8"))),
     "records.npy": into(
@@ -89,7 +112,9 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, name, share):
 def test_a_header_that_promises_too_much_is_refused(tmp_path, name):
     path = saved(tmp_path, name)
     content = path.read_bytes().replace(b"vertex 50", b"vertex 99999999999")
-    content = content.replace(b"(50,", b"(99999999999,").replace(b" " * 9 + b"\n", b"\n", 1)
+    content = content.replace(b"'shape': (", b"'shape': (999999999").replace(
+        b" " * 9 + b"\n", b"\n", 1
+    )
     if content.startswith(b"LASF"):
         content = content[:247] + (10**11).to_bytes(8, "little") + content[255:]
     path.write_bytes(content)
@@ -134,22 +159,24 @@ def test_points_can_be_chosen_by_class(tmp_path):
         read(path, classes=[14])
 
 
-def test_a_kitti_scan_has_four_floats_a_point(tmp_path):
-    points, path = np.random.default_rng(0).normal(size=(40, 4)).astype("<f4"), tmp_path / "0.bin"
-    points[:, 3] = 0.5
-    points.tofile(path)
-    np.testing.assert_array_equal(read(path).values, points[:, :3])
-    for wrong in (np.c_[points, points[:, 3]], points.ravel()[:-1]):
-        wrong.tofile(path)
-        with pytest.raises(ReadError, match="KITTI"):
-            read(path)
+@pytest.mark.parametrize(("module", "name"), [("laspy", "a.las"), ("lazrs", "a.LAZ")])
+def test_a_missing_extra_is_named(tmp_path, module, name):
+    program = f"import sys; sys.modules[{module!r}] = None; import gpuransac.io as io; "
+    arguments = [sys.executable, "-c", program + "io.read(sys.argv[1])", saved(tmp_path, name)]
+    error = subprocess.run(arguments, capture_output=True, text=True, check=False).stderr
+    assert error.endswith("ReadError: this format needs pip install 'gpuransac[clouds]'\n")
 
 
-@pytest.mark.parametrize("module", ["laspy", "lazrs"])
-def test_a_missing_extra_is_named(tmp_path, monkeypatch, module):
+def test_a_panic_in_a_reader_is_a_read_error(tmp_path, monkeypatch):
+    class Panic(BaseException):
+        pass
+
+    def panic(*_, **__):
+        raise Panic("index out of bounds")
+
     path = saved(tmp_path, "a.LAZ")
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ReadError, match=r"pip install 'gpuransac\[clouds\]'"):
+    monkeypatch.setattr(laspy, "open", panic)
+    with pytest.raises(ReadError, match="index out of bounds"):
         read(path)
 
 

@@ -8,6 +8,9 @@ ARFF = HEADER + "@attribute class {yes,None}\n@data\n1.5, a ,yes\n?,'b c',None\n
 SAVED_AS = {
     "t.ARFF": ARFF,
     "windows.arff": "\ufeff" + ARFF.replace("\n", " \r\n"),
+    "spaced.arff": ARFF.partition("1.5")[0] + '1.5\ta yes {3}\n? "b c" None\n3 ? yes\n4 a ?\n@end',
+    "sparse.arff": ARFF.partition("1.5")[0]
+    + "{0 1.5}\n{0 ?,1 'b c',2 None}, {2}\n{0 3, 1 ?}\n{0 4,2 ?}",
     "t.csv": "the size,kind,class\n1.5,a,yes\n?,b c,None\n3,,yes\n4,a,\n",
     "european.csv": "Faults\n\nthe size;kind;class\n1,5; a ;yes\nnull;b c;None\n3;NA;yes\n4;a;?\n",
 }
@@ -56,6 +59,15 @@ def test_declared_categories_stay_apart(tmp_path):
     assert labels.tolist() == ["5%", "it's"]
 
 
+def test_strings_dates_and_ranges_in_arff(tmp_path):
+    header = "@ATTRIBUTE n INTEGER [0,9]\n@attribute day date 'yyyy-MM-dd'\n@attribute c string\n"
+    rows = "1,2020-01-31,'?'\n2,'2020-02-01','a,\\t{b}'\n{1 2020-02-02, 2 c}\n4,?,?"
+    features, labels, *_ = read(tmp_path, "t.arff", f"{header}@DATA\n{rows}")
+    assert features["n"].tolist() == [1, 2, 0]
+    assert features["day"].tolist() == ["2020-01-31", "2020-02-01", "2020-02-02"]
+    assert labels.tolist() == ["?", "a,\t{b}", "c"]
+
+
 def test_codes_flags_and_mixed_categories(tmp_path):
     text = "class,doors,new\n1,2,True\n0,3,False\n1,more,\n"
     features, labels, *_ = read(tmp_path, "t.csv", text, "class")
@@ -82,9 +94,10 @@ def test_codes_flags_and_mixed_categories(tmp_path):
         ("t.arff", "", "no @data"),
         ("t.arff", HEADER + "@data\n1\n2\n", "line 6 has 1 cells"),
         ("t.arff", HEADER + "@data\n1,a\n2,5,'b c'\n", "line 7 has 3 cells"),
-        ("t.arff", HEADER + "@data\n{0 1, 1 a}\n", "sparse"),
+        ("t.arff", HEADER + "@data\n{0 1, 2 a}\n", "not a sparse row of 2"),
+        ("t.arff", HEADER + "@data\n{0 1, 1\n", "not a sparse row of 2"),
         ("t.arff", HEADER + "@data\n1o,a\n", "the size: .*'1o'"),
-        ("t.arff", HEADER + "@attribute s string\n@data\n1,a,b\n", "String attributes"),
+        ("t.arff", HEADER + "@attribute s relational\n@data\n1,a,b\n", "line 5: an attr"),
     ],
 )
 def test_what_cannot_be_learnt_from_is_refused(tmp_path, name, text, cause):

@@ -3,6 +3,8 @@
 import struct
 from typing import Any, BinaryIO
 
+lazy import lazrs
+
 from gpuransac.io.columns import ReadError
 
 _RECORD, _EXTENDED_RECORD = 54, 60  # the bytes of their headers
@@ -30,7 +32,7 @@ def check_points(header: Any, size: int) -> None:
         raise ReadError(f"its header promises {header.point_count:,} points, but it holds {held:,}")
 
 
-def check_chunks(file: BinaryIO, header: Any, size: int, lazrs: Any) -> None:
+def check_chunks(file: BinaryIO, header: Any, size: int) -> None:
     """Of a LAZ file, whose points begin with the place of its table of chunks."""
     before, start = file.tell(), header.offset_to_point_data
     record = header.vlrs.get("LasZipVlr")[0].record_data

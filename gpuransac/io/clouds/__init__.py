@@ -1,0 +1,1 @@
+"""Point clouds and meshes: a module for each family of formats."""
