@@ -12,6 +12,7 @@ import click
 
 from benchmarks import (
     auto,
+    child,
     cpu,
     detection,
     folders,
@@ -71,10 +72,22 @@ NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS, *WITH_DATA, *AT_EVERY_SIZE]
     type=click.IntRange(20),
     help="A size for the benchmarks named every-...",
 )
+@click.option(
+    "--peer-python",
+    default=child.python,
+    metavar="PROGRAM",
+    help="An older Python that has the peers of older-peers.txt.",
+)
 @click.option("--verbose", is_flag=True, help="Also print each problem's accuracy.")
 def main(
-    names: tuple[str, ...], data: Path | None, seeds: int, rows: tuple[int, ...], verbose: bool
+    names: tuple[str, ...],
+    data: Path | None,
+    seeds: int,
+    rows: tuple[int, ...],
+    peer_python: str,
+    verbose: bool,
 ) -> None:
+    child.python = peer_python
     print(backends.get("cpu").describe())
     for name in names or NAMES:
         if name in LIMITS:

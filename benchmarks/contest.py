@@ -1,10 +1,10 @@
 """Timing tools side by side on the same scenes."""
 
 from dataclasses import dataclass
-from time import perf_counter
 
 import numpy as np
 
+from benchmarks.child import clock
 from benchmarks.scenes import Scene
 from benchmarks.tools import Tool
 
@@ -40,11 +40,11 @@ class Contest:
 
     def _attempt(self, tool: Tool, seed: int) -> tuple[float, list[float]]:
         problems = [tool.prepare(scene.shuffled(seed)) for scene in self.scenes]
-        start = perf_counter()
+        start = clock()
         if tool.takes_many:
             estimates = tool.call(problems, seed)
         else:
             estimates = [tool.call(problem, seed) for problem in problems]
-        seconds = perf_counter() - start
+        seconds = clock() - start
         pairs = zip(self.scenes, estimates, strict=True)
         return seconds, [np.inf if found is None else scene.error(found) for scene, found in pairs]

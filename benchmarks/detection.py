@@ -1,12 +1,12 @@
 """Shapes and detection, on scans and matches with known structure."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 import gpuransac as gr
+from benchmarks import child, older_peers
 from benchmarks.limits import median_seconds
 
 SEEDS = range(10)
@@ -83,7 +83,7 @@ def patches() -> None:
         points = np.vstack([*placed, rng.uniform(0, 50, (600_000, 3))])[order]
         for gap in (None, 0.3):
             _time_patches(points, np.argsort(order)[:400_000].reshape(20, -1), gap)
-        if find_spec("open3d"):
+        if child.is_installed("open3d"):
             print(f"  one plane by Open3D, in 1,000 iterations: {_open3d_seconds(points):.2f} s")
 
 
@@ -101,7 +101,6 @@ def _time_patches(points: np.ndarray, planted: np.ndarray, gap: float | None) ->
 
 
 def _open3d_seconds(points: np.ndarray) -> float:
-    import open3d
-
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
-    return median_seconds(lambda: cloud.segment_plane(0.03, 3, 1000), 1)
+    start = child.clock()
+    child.call(older_peers.open3d_plane, points, 0.03, 0, 1 - 1e-8, 1000)  # its own confidence
+    return child.clock() - start

@@ -4,15 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from benchmarks import child, older_peers
 from benchmarks.tools import CONFIDENCE, MAX_ITERATIONS, Tool, hyperplane_of_line
 
+_LIMITS = CONFIDENCE, MAX_ITERATIONS
 
-def _open3d_plane(scene, seed):
-    import open3d
 
-    open3d.utility.random.seed(seed)
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(scene.data))
-    return cloud.segment_plane(scene.threshold, 3, MAX_ITERATIONS, CONFIDENCE)[0]
+def open3d_fit(scene, seed: int) -> tuple:
+    return child.call(older_peers.open3d_plane, scene.data, scene.threshold, seed, *_LIMITS)
+
+
+def pycolmap_fit(name: str, scene, seed: int) -> tuple:
+    settings = scene.threshold, seed, *_LIMITS
+    return child.call(older_peers.pycolmap_transform, name, scene.data, *settings)
 
 
 def _finite(scene):
@@ -53,46 +57,13 @@ def opencv(kind: str) -> Tool:
 
 
 def poselib(kind: str) -> Tool:
-    def call(scene, seed):
-        import poselib
+    name = {"essential": "relative_pose", "pnp": "absolute_pose"}.get(kind, kind)
 
-        options = {
-            "max_reproj_error": scene.threshold,
-            "max_epipolar_error": scene.threshold,
-            "success_prob": CONFIDENCE,
-            "min_iterations": 100,
-            "max_iterations": MAX_ITERATIONS,
-            "dyn_num_trials_mult": 1,
-            "seed": seed,
-        }
-        cameras = [
-            {"model": "PINHOLE", "width": 0, "height": 0, "params": [*K.diagonal()[:2], *K[:2, 2]]}
-            for K in scene.cameras
-        ]
-        name = {"essential": "relative_pose", "pnp": "absolute_pose"}.get(kind, kind)
-        found = getattr(poselib, f"estimate_{name}")(*scene.data, *cameras, options)[0]
-        return found.Rt if cameras else found
+    def call(scene, seed):
+        settings = scene.threshold, seed, *_LIMITS
+        return child.call(older_peers.poselib_model, name, scene.data, scene.cameras, *settings)
 
     return Tool("PoseLib", "poselib", call)
-
-
-def pycolmap_fit(name: str, scene, seed: int) -> dict | None:
-    import pycolmap
-
-    options = pycolmap.RANSACOptions(
-        max_error=scene.threshold,
-        confidence=CONFIDENCE,
-        min_num_trials=100,
-        max_num_trials=MAX_ITERATIONS,
-        dyn_num_trials_multiplier=1,
-        random_seed=seed,
-    )
-    return getattr(pycolmap, f"estimate_{name}_robust")(*scene.data, options)
-
-
-def _pycolmap_rigid(scene, seed):
-    found = pycolmap_fit("rigid3d", scene, seed)
-    return found and found["tgt_from_src"].matrix()
 
 
 def kornia(kind: str) -> Tool:
@@ -110,6 +81,6 @@ def kornia(kind: str) -> Tool:
     return Tool("kornia", "kornia", call)
 
 
-OPEN3D = Tool("Open3D", "open3d", _open3d_plane, prepare=_finite)
+OPEN3D = Tool("Open3D", "open3d", lambda *x: open3d_fit(*x)[0], prepare=_finite)
 SKIMAGE = Tool("scikit-image", "skimage", _skimage_line)
-PYCOLMAP = Tool("pycolmap", "pycolmap", _pycolmap_rigid)
+PYCOLMAP = Tool("pycolmap", "pycolmap", lambda *x: pycolmap_fit("rigid3d", *x)[0])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.peers import pycolmap_fit
+from benchmarks.peers import open3d_fit, pycolmap_fit
 from benchmarks.tools import CONFIDENCE, MAX_ITERATIONS
 from tests.planted import Planted
 
@@ -26,11 +26,7 @@ def _skimage(name: str, size: int, case: Planted, seed: int):
 
 
 def _open3d(case: Planted, seed: int):
-    import open3d
-
-    open3d.utility.random.seed(seed)
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(case.data))
-    return cloud.segment_plane(case.threshold, 3, MAX_ITERATIONS, CONFIDENCE)[1]
+    return open3d_fit(case, seed)[1]
 
 
 def _pyransac3d(name: str, size: int, case: Planted, seed: int):
@@ -80,8 +76,7 @@ def _opencv(name: str, case: Planted, seed: int):
 
 
 def _pycolmap(name: str, case: Planted, seed: int):
-    found = pycolmap_fit(name, case, seed)
-    return found and found["inlier_mask"]
+    return pycolmap_fit(name, case, seed)[1]
 
 
 _IN_OPENCV = "homography fundamental affine_2d similarity_2d affine_3d relative_pose absolute_pose"

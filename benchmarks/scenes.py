@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+import gpuransac as gr
+
 NOISE = 0.01
 THRESHOLD = 3 * NOISE
 
@@ -70,26 +72,13 @@ def real_planes(folder: Path) -> list[Scene]:
 
 
 def _real_plane(path: Path, row: dict[str, str]) -> Scene:
-    points, threshold = np.ascontiguousarray(_cloud(path), dtype=float), float(row["threshold"])
+    points, threshold = (
+        np.ascontiguousarray(gr.io.read(path).values, dtype=float),
+        float(row["threshold"]),
+    )
 
     def support(plane: np.ndarray) -> float:
         return np.fmax(1 - ((points @ plane[:3] + plane[3]) / threshold) ** 2, 0).sum()
 
     best = support(np.array([float(row[key]) for key in "abcd"]))
     return Scene(path.name, points, threshold, lambda plane: 1 - support(plane) / best)
-
-
-def _cloud(path: Path) -> np.ndarray:
-    import laspy
-    import pypcd4
-    import trimesh
-
-    readers = {
-        ".pcd": lambda: pypcd4.PointCloud.from_path(path).numpy(("x", "y", "z")),
-        ".ply": lambda: trimesh.load(path, process=False).vertices,
-        ".npz": lambda: np.load(path)["points"],
-        ".bin": lambda: np.fromfile(path, np.float32).reshape(-1, 4)[:, :3],
-        ".las": lambda: laspy.read(path).xyz,
-        ".laz": lambda: laspy.read(path).xyz,
-    }
-    return readers[path.suffix]()

@@ -4,12 +4,12 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from itertools import product
 
 import numpy as np
 
 import gpuransac as gr
+from benchmarks import child
 from benchmarks.rivals import RIVALS, Rival
 from benchmarks.tools import SETTINGS
 from benchmarks.trial import ABSENT, Trial, print_heads, print_row, trial
@@ -36,9 +36,10 @@ def ready(name: str) -> Rival | None:
     for backend in ("cpu", "numpy"):
         PLANTS[name](rows=10_000, share=0.4).fit(backend, max_iterations=1000)
     rival = RIVALS.get(name)
-    if rival is None or not find_spec(rival.module.partition(".")[0]):
+    if rival is None or not child.is_installed(rival.module.partition(".")[0]):
         return None
-    import_module(rival.module)
+    if rival.module not in child.PEERS:
+        import_module(rival.module)
     return rival
 
 

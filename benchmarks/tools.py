@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 import gpuransac as gr
+from benchmarks import child
 from benchmarks.scenes import Scene
 
 CONFIDENCE = 0.999
@@ -28,7 +28,7 @@ class Tool:
 
     @property
     def is_installed(self) -> bool:
-        return find_spec(self.module) is not None
+        return child.is_installed(self.module)
 
 
 def ours(model: type[gr.Model], backend: str) -> Tool:

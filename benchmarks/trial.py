@@ -8,10 +8,11 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from benchmarks import child
 
 PATIENCE = 10.0
 _LONG_ENOUGH = 0.15
@@ -70,11 +71,12 @@ def _measured(call: Callable[[int], Any], judge: Callable[[Any], float]) -> Tria
     ctypes.CDLL(None).malloc_trim(0)  # or memory that the parent freed would be had for nothing
     before, times, merits = _megabytes("VmRSS"), [], []
     while sum(times[1:]) < _LONG_ENOUGH and sum(times) < 10 * _LONG_ENOUGH:
-        start = perf_counter()
+        start, in_transit = child.clock(), child.in_transit
         result = call(len(times))
-        times.append(perf_counter() - start)
+        times.append(child.clock() - start)
         if len(times) == 1:
-            peak = _megabytes("VmHWM") - before
+            is_here = child.in_transit == in_transit
+            peak = _megabytes("VmHWM") - before if is_here else np.nan
         merits.append(judge(result))
         del result
     return Trial(float(np.median(times[1:] or times)), peak, float(np.mean(merits)))
