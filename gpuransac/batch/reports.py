@@ -1,8 +1,9 @@
 """What comes of one file: its record, its summary, its labels and its picture."""
 
 import errno
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from gpuransac.backends import Array
 from gpuransac.batch.files import output_for
 from gpuransac.batch.tasks import Task
 from gpuransac.io import records
-from gpuransac.io.labels import column_names, replacing, write_labels
+from gpuransac.io.labels import column_names, write_labels
 from gpuransac.io.problems import Problem
 from gpuransac.models import Catenary
 from gpuransac.ransac import Detection, Fit
-lazy from gpuransac.plot.figures import result_figure
+lazy from gpuransac.plot.figures import result_figure, save
 
 
 class Report(NamedTuple):
@@ -37,13 +38,18 @@ def report(task: Task, file: str, problem: Problem, result: Fit | Detection) -> 
         fields |= _sags(result, problem.data[0])
     try:
         if task.labels:
-            write_labels(
-                _place(task, task.labels, file), _labels(result), problem, task.folder / file
-            )
+            with _writing(task, task.labels, file) as output:
+                suffix = task.labels.suffix.lower()
+                write_labels(output, suffix, _labels(result), problem, task.folder / file)
         if task.plot and problem.data[0].shape != (0,):
-            _draw(_place(task, task.plot, file), _printable(Path(file).name), problem, result)
-    except Exception as error:  # laspy and Matplotlib each refuse odd data in many ways
-        if isinstance(error, OSError) and error.errno != errno.ENAMETOOLONG:
+            title = _printable(Path(file).name)
+            figure = result_figure(result, problem.data, title, column_names(problem))
+            with _writing(task, task.plot, file) as output:
+                save(figure, output, task.plot.suffix)
+    except KeyboardInterrupt, SystemExit:
+        raise
+    except BaseException as error:  # laspy and Matplotlib refuse odd data in many ways, or panic
+        if isinstance(error, OSError) and error.errno not in (errno.ENAMETOOLONG, errno.EEXIST):
             raise  # a full disk is no fault of this file, so the job stops and can be resumed
         cause = f"its labels or picture cannot be written: {error}"
         return failure(task, file, records.UNWRITABLE, cause)
@@ -80,14 +86,9 @@ def _summary(file: str, result: Fit | Detection, fields: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _place(task: Task, path: Path, file: str) -> Path:
-    return task.folder / output_for(path, str(task.folder / file), task.root)
-
-
-def _draw(path: Path, title: str, problem: Problem, result: Fit | Detection) -> None:
-    figure = result_figure(result, problem.data, title, column_names(problem))
-    with replacing(path) as picture:
-        figure.savefig(picture, format=path.suffix[1:].lower(), bbox_inches="tight")
+def _writing(task: Task, output: Path, file: str) -> AbstractContextManager[BinaryIO]:
+    path = task.folder / output_for(output, str(task.folder / file), task.root)
+    return task.journal(output).writing(path)
 
 
 def _printable(file: str) -> str:

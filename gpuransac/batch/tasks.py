@@ -12,6 +12,7 @@ import numpy as np
 
 from gpuransac import backends, models
 from gpuransac.batch.files import size_of
+from gpuransac.batch.journal import Journal
 from gpuransac.io.columns import ReadError
 from gpuransac.io.problems import Problem, Selection
 from gpuransac.io.records import plain
@@ -55,6 +56,10 @@ class Task:
     plot: Path | None = None
     root: str | None = None
     """For several files: the folder below which their paths name their labels and pictures."""
+    overwrite: bool = False
+    """Whether labels and pictures may replace files that the job did not write."""
+    results: Path | None = None
+    """Where the records go, if the job can be resumed."""
     summarizes: bool = False
     folder: Path = field(default_factory=Path.cwd)
     """What paths are relative to, since a worker runs elsewhere."""
@@ -80,6 +85,11 @@ class Task:
             others["root"] = os.path.relpath(self.root, self.folder)
         given |= self.model_options | {name: value for name, value in others.items() if value}
         return {"command": "detect" if self.detects else "fit", **plain(given)}
+
+    def journal(self, output: Path) -> Journal:
+        """For `labels` or `plot`."""
+        results = self.results and self.folder / self.results
+        return Journal((self.folder / output).parent, results, self.overwrite)
 
     def check(self) -> None:
         """Fit nothing, so that a bad option is reported before a file is read or replaced."""

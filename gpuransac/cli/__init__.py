@@ -1,5 +1,8 @@
 """The ``gpuransac`` command."""
 
+import io
+import sys
+
 import click
 
 from gpuransac import __version__
@@ -14,3 +17,5 @@ from gpuransac.cli.prune import prune
 @click.version_option(__version__, prog_name="gpuransac")
 def main() -> None:
     """Fit models to data that is full of outliers, on a CUDA device or the CPU."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may be beyond its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -88,6 +88,8 @@ def _run(
         labels=labels,
         plot=plot,
         root=root,
+        overwrite=outputs.overwrite,
+        results=outputs.out,
         summarizes=not outputs.as_json and not (outputs.out and root),
     )
     try:

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import click
 lazy from tqdm import tqdm
 
-from gpuransac.backends import BackendError
+from gpuransac.backends import BackendError, make_current
 from gpuransac.batch import Report, Task, chunks
 from gpuransac.batch.cluster import ClusterError, connected
 from gpuransac.batch.files import identity
 from gpuransac.batch.running import run_chunks
 from gpuransac.cli import outputs
 from gpuransac.cli.outputs import Failure, writing
-from gpuransac.io.records import UNUSABLE
+from gpuransac.io.records import PASSING, UNUSABLE
 from gpuransac.io.results_file import ResultsError, ResultsFile
 
 _DEVICE_CHUNK = 4096, 2**28  # files and bytes: a device needs many problems to be busy
@@ -34,11 +34,13 @@ class Outputs(NamedTuple):
 
 class Job:
     def __init__(self, task: Task, paths: Sequence[str], wanted: Outputs) -> None:
-        if wanted.resume and (wanted.overwrite or not wanted.out):
-            raise click.UsageError("--resume needs --out, and cannot go with --overwrite")
+        if wanted.resume and not wanted.out:
+            raise click.UsageError("--resume needs --out")
         self._task, self._wanted, self._paths = task, wanted, paths
         self._reasons: Counter[str | None] = Counter()
         self._results: ResultsFile | None = None
+        self._retried: set[int] = set()
+        """The positions of the earlier records that are made again."""
 
     def run(self, scheduler: str | None, workers: int | str | None) -> int:
         """Gives the exit status."""
@@ -47,6 +49,10 @@ class Job:
                 self._run(stack, scheduler, workers)
         except (BackendError, ClusterError, ResultsError) as error:
             raise Failure(str(error)) from None
+        except RuntimeError as error:
+            if not type(error).__module__.startswith("cupy"):
+                raise
+            raise Failure(f"the GPU failed after {self._done}: {error}") from None
         except KeyboardInterrupt:
             hint = " Add --resume to go on." if self._results else ""
             click.echo(f"\nInterrupted after {self._done}.{hint}", err=True)
@@ -80,12 +86,17 @@ class Job:
         cluster = None
         if scheduler or workers:
             cluster = stack.enter_context(connected(scheduler, workers))
+        else:
+            make_current(self._task.keywords["backend"])
         task = cluster.settled(self._task, files) if cluster else self._task.settled(files)
         if wanted.out:  # only now, so that a job that cannot start leaves nothing behind
             self._results = self._results or stack.enter_context(
                 closing(ResultsFile(wanted.out, may_exist=False))
             )
-            self._results.start()
+            self._results.start(without=self._retried)
+        journals = [task.journal(output) for output in (task.labels, task.plot) if output]
+        for journal in journals:
+            journal.tidy(is_done=False)
 
         is_shown = sys.stderr.isatty() if wanted.progress is None else wanted.progress
         task = task.with_keywords(progress=is_shown and not task.root and not cluster)
@@ -94,11 +105,16 @@ class Job:
         reports = (cluster.run_chunks if cluster else run_chunks)(task, parts)
         bar = _bar(stack, len(files), len(waiting)) if is_shown and task.root else None
         self._deliver(reports, bar)
+        for journal in journals:
+            journal.tidy(is_done=not self._reasons.keys() & set(PASSING))
 
     def _not_done(self, results: ResultsFile, files: list[str]) -> list[str]:
-        """The files without a record. The job goes on with the backend that it began with."""
-        done, backend = set(), None
-        for record in results.earlier(self._task.model, self._task.options):
+        """The files without a result. The job goes on with the backend that it began with."""
+        done, backend, asked_for = set(), None, set(map(identity, files))
+        for at, record in enumerate(results.earlier(self._task.model, self._task.options)):
+            if record["reason"] in PASSING and identity(record["file"]) in asked_for:
+                self._retried.add(at)
+                continue
             done.add(identity(record["file"]))
             backend = record.get("backend", backend)
             self._reasons[record["reason"]] += 1

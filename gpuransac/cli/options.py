@@ -110,7 +110,7 @@ JOB = [
     click.option(
         "--labels", type=_FILE, help="Write each row's label, as CSV, NPY, PLY, LAS or LAZ."
     ),
-    click.option("--resume", is_flag=True, help="Skip the files that --out already holds."),
+    click.option("--resume", is_flag=True, help="Skip the files that --out has results for."),
     click.option(
         "--progress/--no-progress",
         default=None,
@@ -153,7 +153,7 @@ def output_options(*, out: str, plot: str) -> Callable[[Any], Any]:
         [
             click.option("--json", "as_json", is_flag=True, help="Print a line of JSON a file."),
             click.option("--out", type=_FILE, help=out),
-            click.option("--overwrite", is_flag=True, help="Let --out or --labels replace a file."),
+            click.option("--overwrite", is_flag=True, help="Let an output replace a file."),
             click.option("--plot", type=_FILE, help=plot),
         ]
     )

@@ -1,7 +1,7 @@
 """Exit statuses, and the files that the commands write."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,11 +30,22 @@ def check_outputs(
             _check_place(option, path, inputs)
     if out and out.exists() and not overwrite:
         raise Failure(f"{out} exists; pass --overwrite to replace it{hint}")
-    if plot:
-        if plot.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
-            raise click.BadParameter(f"{plot} must end in .png, .svg or .pdf", param_hint="--plot")
-        if out and out.resolve() == plot.resolve():
-            raise click.BadParameter(f"{plot} is also given as --out", param_hint="--plot")
+    if plot and plot.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
+        raise click.BadParameter(f"{plot} must end in .png, .svg or .pdf", param_hint="--plot")
+
+
+def check_free(
+    option: str, paths: Iterable[Path], others: Iterable[str | Path | None], overwrite: bool
+) -> None:
+    """No output may be one of the other files of the job, under any name, even with `overwrite`."""
+    taken = {os.path.realpath(other) for other in others if other}
+    for path in paths:
+        if os.path.realpath(path) in taken:
+            raise click.BadParameter(
+                f"{path} is an input file or another output", param_hint=option
+            )
+        if os.path.lexists(path) and not overwrite:
+            raise Failure(f"{path} exists; pass --overwrite to replace it")
 
 
 def input_files(paths: Sequence[str]) -> list[str]:
@@ -51,29 +62,33 @@ def check_each_output(
     task: Task, paths: Sequence[str], files: Sequence[str], out: Path | None, overwrite: bool
 ) -> None:
     """As `check_outputs`, for what is written for each file."""
-    for option, path in (("--plot", task.plot), ("--labels", task.labels)):
-        if path and len({output_for(path, file, task.root) for file in files}) < len(files):
-            raise click.BadParameter("two files' outputs would have one name", param_hint=option)
     for option, path in (("--out", out), ("--labels", task.labels)):
         folders = [Path(x).resolve() for x in paths if path and path.suffix.lower() in READERS]
         if path and path.parent.resolve() in folders:
             raise click.BadParameter(
                 "in an input folder, it would be read as data", param_hint=option
             )
-    if task.labels is None:
-        return
-    _check_place("--labels", task.labels, files)
-    if task.labels.suffix.lower() not in labels.SUFFIXES:
+    if task.labels:
+        _check_labels(task.labels, files)
+    taken: list[str | Path | None] = [*files, out]
+    for option, path in (("--labels", task.labels), ("--plot", task.plot)):
+        if path:
+            each = {output_for(path, file, task.root): file for file in files}
+            if len(each) < len(files):
+                raise click.BadParameter(
+                    "two files' outputs would have one name", param_hint=option
+                )
+            check_free(option, each, taken, overwrite)
+            taken += each
+
+
+def _check_labels(path: Path, files: Sequence[str]) -> None:
+    _check_place("--labels", path, files)
+    if path.suffix.lower() not in labels.SUFFIXES:
         endings = ", ".join(labels.SUFFIXES)
-        raise click.BadParameter(f"{task.labels} must end in {endings}", param_hint="--labels")
-    if task.labels.suffix.lower() in labels.LAS and not (find_spec("laspy") and find_spec("lazrs")):
-        raise Failure(f"{task.labels}: {NEEDS_CLOUDS}")
-    taken = {os.path.realpath(file) for file in (*files, out) if file}
-    for path in (output_for(task.labels, file, task.root) for file in files):
-        if os.path.realpath(path) in taken:
-            raise click.BadParameter(f"{path} is an input file or --out", param_hint="--labels")
-        if os.path.lexists(path) and not overwrite:
-            raise Failure(f"{path} exists; pass --overwrite to replace it")
+        raise click.BadParameter(f"{path} must end in {endings}", param_hint="--labels")
+    if path.suffix.lower() in labels.LAS and not (find_spec("laspy") and find_spec("lazrs")):
+        raise Failure(f"{path}: {NEEDS_CLOUDS}")
 
 
 def _check_place(option: str, path: Path, inputs: Sequence[str]) -> None:

@@ -1,22 +1,32 @@
 """``gpuransac prune``."""
 
 import json
+import pickle
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
+lazy import joblib
 lazy import skops.io
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
 from gpuransac.backends import BackendError, choose
 from gpuransac.cli.options import BACKEND, MEMORY_BUDGET, SEED, output_options
-from gpuransac.cli.outputs import Failure, check_outputs, writing
+from gpuransac.cli.outputs import Failure, check_free, check_outputs, writing
 from gpuransac.io import Labelled, read_labelled
-from gpuransac.io.labels import replacing
+from gpuransac.io.replacing import replacing
 lazy from gpuransac.forest.pruning import check_settings
 lazy from gpuransac.forest.tabular import Trial
-lazy from gpuransac.plot.figures import forest_figure
+lazy from gpuransac.plot.figures import forest_figure, save
+
+_SAVERS: dict[str, Callable[[Any, BinaryIO], object]] = {
+    ".skops": lambda model, file: file.write(skops.io.dumps(model)),
+    ".joblib": lambda model, file: joblib.dump(model, file),
+    ".pkl": pickle.dump,
+    ".pickle": pickle.dump,
+}
 
 
 @click.command()
@@ -49,7 +59,8 @@ lazy from gpuransac.plot.figures import forest_figure
 @BACKEND
 @MEMORY_BUDGET
 @output_options(
-    out="Save the pruned model here, with skops.", plot="Draw the trees in this picture."
+    out="Save the pruned model here: .skops, .joblib or .pkl.",
+    plot="Draw the trees in this picture.",
 )
 def prune(
     table: str,
@@ -71,7 +82,10 @@ def prune(
     except (ValueError, BackendError) as error:
         raise click.UsageError(str(error).replace("n_trees", "--trees")) from None
     check_outputs(out, plot, overwrite, [table])
-    if out and not find_spec("skops"):
+    check_free("--plot", [plot] if plot else [], [table, out], overwrite)
+    if out and out.suffix.lower() not in _SAVERS:
+        raise click.BadParameter(f"{out} must end in {', '.join(_SAVERS)}", param_hint="--out")
+    if out and out.suffix.lower() == ".skops" and not find_spec("skops"):
         raise Failure("--out needs pip install 'gpuransac[skops]'")
 
     try:
@@ -85,9 +99,11 @@ def prune(
     with writing(out):
         if out:
             with replacing(out) as file:
-                file.write(skops.io.dumps(trial.model))
+                _SAVERS[out.suffix.lower()](trial.model, file)
         if plot:
-            forest_figure(trial, click.format_filename(table, shorten=True)).savefig(plot)
+            with replacing(plot) as file:
+                title = click.format_filename(table, shorten=True)
+                save(forest_figure(trial, title), file, plot.suffix)
 
 
 def _categories(data: Labelled) -> list[Any]:

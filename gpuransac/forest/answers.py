@@ -50,7 +50,7 @@ class Answers:
         votes[0] = self.classes
         self.votes = self.backend.xp.asarray(votes)
         """The class that each answer predicts, or one past the last class for no answer."""
-        self.walk = walker(self.backend, trees, codes)
+        self.walk = walker(self.backend, forest, codes)
 
     def spans(self, rows: int, bytes_an_answer: int) -> list[slice]:
         each = self.trees * bytes_an_answer + 12 * self._columns + 32 * self.classes

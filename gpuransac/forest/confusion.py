@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
-from gpuransac.backends import Array
+from gpuransac.backends import Array, on_its_device
 from gpuransac.forest.answers import Exam
 from gpuransac.forest.rows import Forest
 
@@ -13,6 +13,7 @@ MOST_CLASSES = 1000
 _CACHED_ANSWERS = 1 << 15
 
 
+@on_its_device
 def confusion_tensor(
     forest: Forest,
     X: Any,
@@ -62,6 +63,7 @@ def count_confusions(exam: Exam, *, weighted: bool) -> Array:
     return tensor
 
 
+@on_its_device
 def tree_accuracy(cm: Array) -> Array:
     """Each tree's accuracy, from the confusion tensor. It is 0 for a tree with no rows."""
     totals = cm.sum(axis=(1, 2))

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuransac import backends
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET, check_choice, checked_count
-from gpuransac.backends import Array, module_of
+from gpuransac.backends import Array, module_of, on_its_device
 from gpuransac.forest.confusion import check_classes
 from gpuransac.formula import Number, Vector, dot, where
 from gpuransac.formula.program import Table
@@ -16,6 +16,7 @@ _CACHED_BYTES = 1 << 22
 _ROUNDING = 1e-13  # equal rates of weighted rows may differ by this, which scaling would blow up
 
 
+@on_its_device
 def pairwise_distances(
     cm: Any,
     *,

@@ -32,6 +32,7 @@ def distilled(teacher: Answers, rows: Rows, generator: np.random.Generator) -> I
     for span in teacher.spans(len(origins), bytes_an_answer=16):
         with np.errstate(over="ignore"):
             steps = _STEP * (rows.dense(heads[span]) - rows.dense(tails[span]))
+            steps[:, rows.is_categorical] = 0  # nothing lies between two categories
             features = rows.dense(origins[span]) + np.nan_to_num(steps)
         targets = (1 - label_share) * _probabilities(teacher, features)
         targets[np.arange(len(targets)), rows.classes[origins[span]]] += label_share

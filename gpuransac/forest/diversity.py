@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET, checked_count, checked_number
-from gpuransac.backends import Array
+from gpuransac.backends import Array, on_its_device
 from gpuransac.forest.answers import Exam
 from gpuransac.forest.rows import Forest
 
@@ -34,6 +34,7 @@ class Diversity(NamedTuple):
         return float(defined.mean()) if len(defined) else np.nan
 
 
+@on_its_device
 def diversity(
     forest: Forest,
     X: Any,

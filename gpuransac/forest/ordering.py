@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
-from gpuransac.backends import Array
+from gpuransac.backends import Array, on_its_device
 from gpuransac.forest.answers import Block, Exam
 from gpuransac.forest.rows import Forest
 
 _CACHED_BYTES = 1 << 24
 
 
+@on_its_device
 def tree_order(
     forest: Forest,
     X: Any,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET, check_choice, checked_count, checked_number
-from gpuransac.backends import Array
+from gpuransac.backends import Array, on_its_device
 from gpuransac.forest.answers import Exam
 from gpuransac.forest.bags import check_training_rows, training_fault
 from gpuransac.forest.cmrf import cmrf_select
@@ -22,6 +22,7 @@ REFITS = ("auto", "distill", "labels", None)
 DEFAULT_TREES = 32
 
 
+@on_its_device
 def prune(
     forest: Forest,
     X: Any,

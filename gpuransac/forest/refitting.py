@@ -39,7 +39,7 @@ def refit_leaves(forest: Forest, lessons: Iterable[Lesson], backend: Backend) ->
     old = [tree.value[leaves, 0] for tree, leaves in zip(trees, is_leaf, strict=True)]
     values = np.concatenate(old, dtype=np.float32)
 
-    walk = walker(backend, trees, numbers)
+    walk = walker(backend, forest, numbers)
     blocks = [(backend.to_host(walk(x.features, None)).T, x.targets, x.weights) for x in lessons]
     reached, targets, weights = map(np.concatenate, zip(*blocks, strict=True))
     design = membership(reached.T, len(values))

@@ -11,7 +11,6 @@ from sklearn.utils.validation import (
     check_array,
     check_is_fitted,
     column_or_1d,
-    validate_data,
 )
 
 from gpuransac.backends import Array, on_host
@@ -26,6 +25,8 @@ class Rows(NamedTuple):
     classes: Array
     """Each row's position in the forest's ``classes_``."""
     weights: Array
+    is_categorical: Array
+    """Of each feature. Such a one holds its category's number."""
 
     def dense(self, which: Any) -> Array:
         chosen = self.features[which]
@@ -51,18 +52,17 @@ def check_forest(forest: Forest) -> None:
 
 def checked_rows(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Rows:
     check_forest(forest)
-    features = validate_data(
-        forest,
-        on_host(X),
-        reset=False,
-        dtype=np.float32,
-        accept_sparse="csr",
-        ensure_all_finite="allow-nan",
-    )
+    features = forest._validate_X_predict(on_host(X))  # which also encodes any categories
     labels, count = column_or_1d(on_host(y)), features.shape[0]
     if len(labels) != count:
         raise ValueError(f"X has {count:,} rows, but y has {len(labels):,}")
-    return Rows(features, _classes(forest, labels), _weights(sample_weight, count))
+    weights = _weights(sample_weight, count)
+    return Rows(features, _classes(forest, labels), weights, categorical_features(forest))
+
+
+def categorical_features(forest: Forest) -> Array:
+    mask = getattr(forest, "is_categorical_", None)
+    return np.zeros(forest.n_features_in_, bool) if mask is None else mask
 
 
 def with_class_weights(forest: Forest, rows: Rows) -> Rows:

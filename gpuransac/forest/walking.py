@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend
+from gpuransac.forest.rows import Forest, categorical_features
 
 Walk = Callable[[Array, Array], Array]
 """From float32 rows and an optional (trees, rows) mask, to int32 (trees, rows) on the backend."""
@@ -26,9 +27,13 @@ code = node.y;
 """
 
 
-def walker(backend: Backend, trees: list[Any], codes: list[Array]) -> Walk:
+def walker(backend: Backend, forest: Forest, codes: list[Array]) -> Walk:
     """Gives the code of the leaf that each row reaches in each tree, and 0 outside the mask."""
-    return (_host_walker if backend.on_host else _device_walker)(backend, trees, codes)
+    trees = [estimator.tree_ for estimator in forest.estimators_]
+    # Only scikit-learn knows which categories a split sends left.
+    if backend.on_host or categorical_features(forest).any():
+        return _host_walker(backend, trees, codes)
+    return _device_walker(backend, trees, codes)
 
 
 def _host_walker(backend: Backend, trees: list[Any], codes: list[Array]) -> Walk:
@@ -47,7 +52,7 @@ def _host_walker(backend: Backend, trees: list[Any], codes: list[Array]) -> Walk
             reached[at][rows] = codes[at].take(trees[at].apply(own))
 
         list(backend.each(walk_tree, range(len(trees))))
-        return reached
+        return backend.xp.asarray(reached)
 
     return walk
 

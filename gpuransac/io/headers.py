@@ -14,7 +14,11 @@ NO_ROWS = "there are no rows of data in it"
 def pop_row_count(dialect: Dialect, rows: Rows) -> tuple[int, int] | None:
     """Take out a count above the rows, as CloudCompare writes one. Gives its line and its value."""
     first = next((n for n, cells in rows.items() if any(map(dialect.is_number, cells))), None)
-    if first is None or len(rows[first]) > 1 or not rows[first][0].isdecimal():
+    if first is None or not rows[first][0].isdecimal():
+        return None
+    # A spreadsheet pads it with empty cells, which without such a title could be a row of data.
+    has_title = any(cells[0].startswith("//") for n, cells in rows.items() if n < first)
+    if any(rows[first][1:]) or (len(rows[first]) > 1 and not has_title):
         return None
     below = [cells for number, cells in rows.items() if number > first]
     return (first, int(rows.pop(first)[0])) if below and usual_width(below) > 1 else None

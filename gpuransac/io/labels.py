@@ -2,11 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
-from uuid import uuid4
 
 import numpy as np
 
@@ -19,38 +16,24 @@ SUFFIXES = (".csv", ".npy", ".ply", ".las", ".laz")
 LAS = SUFFIXES[-2:]
 
 
-def write_labels(path: Path, labels: Array, problem: Problem, source: Path) -> None:
+def write_labels(
+    file: BinaryIO, suffix: str, labels: Array, problem: Problem, source: Path
+) -> None:
     """NPY, and LAS from LAS, cover all of the source's rows; others those that were read."""
-    suffix, labels = path.suffix.lower(), labels.astype(np.int32)
-    of_all = labels
+    of_all = labels = labels.astype(np.int32)
     if problem.chosen is not None:
         of_all = np.full(len(problem.chosen), -1, np.int32)
         of_all[problem.chosen] = labels
-    with replacing(path) as file:
-        if suffix == ".npy":
-            np.save(file, of_all)
-        elif suffix == ".csv":
-            _write_csv(file, problem, labels)
-        elif suffix == ".ply":
-            write_ply(file, _points(problem), labels)
-        elif source.suffix.lower() in LAS:
-            write_labelled_copy(file, source, of_all, compress=suffix == ".laz")
-        else:
-            write_new_scan(file, _points(problem), labels, compress=suffix == ".laz")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """If the disk fills or the process is killed, an earlier file stays as it was."""
-    partial = path.with_name(f".{uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
+    if suffix == ".npy":
+        np.save(file, of_all)
+    elif suffix == ".csv":
+        _write_csv(file, problem, labels)
+    elif suffix == ".ply":
+        write_ply(file, _points(problem), labels)
+    elif source.suffix.lower() in LAS:
+        write_labelled_copy(file, source, of_all, compress=suffix == ".laz")
+    else:
+        write_new_scan(file, _points(problem), labels, compress=suffix == ".laz")
 
 
 def column_names(problem: Problem) -> list[str]:

@@ -13,6 +13,8 @@ FORMAT = 1
 UNUSABLE = "unreadable", "unwritable", "out_of_memory", "crashed"
 """The reasons of files that gave no result at all."""
 UNREADABLE, UNWRITABLE, OUT_OF_MEMORY, CRASHED = UNUSABLE
+PASSING = UNWRITABLE, OUT_OF_MEMORY, CRASHED
+"""Those that are no fault of the file, so that a resumed job tries it again."""
 
 _SEARCH = ("converged", "confidence", "iterations", "backend")
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode

@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 lazy import fcntl
 
 from gpuransac.io.records import FORMAT
+from gpuransac.io.replacing import replacing
 
 _START = b'{"format": '
 
@@ -23,15 +24,8 @@ class ResultsFile:
 
     def __init__(self, path: Path, *, may_exist: bool) -> None:
         self.path, self._whole_bytes = path, 0
-        self._file = path.open("ab" if may_exist else "xb", buffering=0)
-        if sys.platform != "win32":
-            try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                self._file.close()
-                raise ResultsError(f"another job is writing to {path}") from None
-            except OSError:  # some network file systems have no locks
-                pass
+        self._held = ExitStack()
+        self._file = self._locked("ab" if may_exist else "xb")
 
     def earlier(self, model: str, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
         """The whole records, which must be of this job. A torn last one is dropped by `start`."""
@@ -42,10 +36,17 @@ class ResultsFile:
                 yield self._checked(number, line, {"model": model} | options)
                 self._whole_bytes += len(line)
 
-    def start(self) -> None:
-        """Keep just the records that `earlier` gave."""
+    def start(self, without: Collection[int] = ()) -> None:
+        """Keep just the records that `earlier` gave, less those at these positions."""
         if os.fstat(self._file.fileno()).st_size > self._whole_bytes:
             self._file.truncate(self._whole_bytes)
+        if without:
+            with replacing(self.path) as new, self.path.open("rb") as old:
+                new.writelines(line for at, line in enumerate(old) if at not in without)
+                self._whole_bytes = new.tell()
+                if sys.platform == "win32":  # where an open file cannot be replaced
+                    self._file.close()
+            self._file = self._locked("ab")
 
     def append(self, records: Sequence[str]) -> None:
         content = "".join([f"{record}\n" for record in records]).encode()
@@ -61,7 +62,19 @@ class ResultsFile:
         self._whole_bytes += written
 
     def close(self) -> None:
-        self._file.close()
+        self._held.close()
+
+    def _locked(self, mode: str) -> IO[bytes]:
+        file = self._held.enter_context(self.path.open(mode, buffering=0))
+        if sys.platform != "win32":
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self.close()
+                raise ResultsError(f"another job is writing to {self.path}") from None
+            except OSError:  # some network file systems have no locks
+                pass
+        return file
 
     def _checked(self, number: int, line: bytes, wanted: dict[str, Any]) -> dict[str, Any]:
         try:

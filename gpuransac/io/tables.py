@@ -60,7 +60,7 @@ def _titles(dialect: Dialect, line: str, width: int) -> list[str]:
     cells = dialect.cells(line.lstrip("#/ ") or "#")
     if line.startswith("//X Y Z ") and len(cells) > width > 3:  # CloudCompare's may hold spaces
         return cells[:3] + [""] * (width - 3)
-    return cells
+    return [cells[0].lstrip("/"), *cells[1:]]  # a spreadsheet may have quoted the slashes
 
 
 def _without_comments(text: str) -> str:

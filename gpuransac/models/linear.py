@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, module_of
+from gpuransac.backends import Array, module_of, on_its_device
 from gpuransac.formula import Number, Vector, dot, where
 from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.base import Columns, Frame, Model, wrong_columns
@@ -22,6 +22,7 @@ class LinearParams(NamedTuple):
     coef: Vector
     intercept: Number
 
+    @on_its_device
     def predict(self, X: Any) -> Array:
         """The targets of (N, features) rows, or of (N,) if there is one feature."""
         xp, features = module_of(X), self.coef.shape[-1]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.arguments import checked_numbers
-from gpuransac.backends import Array, module_of
+from gpuransac.backends import Array, module_of, on_its_device
 from gpuransac.formula import Number, Vector, dot, null_space
 from gpuransac.models.base import Frame
 
@@ -17,6 +17,7 @@ class TransformParams(NamedTuple):
 
     matrix: Vector
 
+    @on_its_device
     def transform(self, points: Any) -> Array:
         """Map (N, D) sources to their targets."""
         xp = module_of(points)

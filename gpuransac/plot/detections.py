@@ -21,7 +21,7 @@ def detection(
     found: Detection, data: Any, ax: Any = None, labels: Sequence[str] | None = None
 ) -> Any:
     """Each instance's rows and outline, in the view of `fit`. Matches are shown in image 1."""
-    numbers, first = on_host(found.labels), found[0].params if found.ok else None
+    numbers, first = on_host(found.labels).ravel(), found[0].params if found.ok else None
     scatter = Scatter(found.model, first, data, len(numbers), ax, labels)
     left = scatter.is_finite & (numbers < 0)
     scatter.dots(left, color=OUTLIER, alpha=0.5, label=f"{left.sum():,} unlabelled")

@@ -1,12 +1,15 @@
 """Whole figures, for the commands' ``--plot``. They open no window."""
 
-from typing import Any
+from typing import Any, BinaryIO
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from gpuransac import plot
 from gpuransac.models import Linear
 from gpuransac.ransac import Detection, Fit
+
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def result_figure(result: Fit | Detection, data: Any, title: str, names: list[str]) -> Figure:
@@ -33,6 +36,13 @@ def forest_figure(trial: Any, title: str) -> Figure:
     plot.distances(trial.distances(), left)
     plot.accuracy(trial.curves(), (pruned.trees, pruned.accuracy), right)
     return figure
+
+
+def save(figure: Figure, file: BinaryIO, suffix: str) -> None:
+    """The same figure gives the same bytes, by which a resumed job knows its own pictures."""
+    kind = suffix[1:].lower()
+    with rc_context({"svg.hashsalt": "gpuransac"}):
+        figure.savefig(file, format=kind, bbox_inches="tight", metadata=_UNDATED.get(kind))
 
 
 def _figure(panels: int, title: str) -> Figure:

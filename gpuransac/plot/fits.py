@@ -19,7 +19,7 @@ def fit(fit: Fit, data: Any, ax: Any = None, labels: Sequence[str] | None = None
     A regression on several features is drawn against its prediction. For any other tuple of arrays
     this draws the first; see also `matches`. `labels` are the names of the data's columns.
     """
-    inliers = on_host(fit.inliers)
+    inliers = on_host(fit.inliers).ravel()
     scatter = Scatter(fit.model, fit.params, data, len(inliers), ax, labels)
     outliers = scatter.is_finite & ~inliers
     scatter.dots(outliers, color=OUTLIER, label=f"{outliers.sum():,} outliers")

@@ -39,8 +39,9 @@ def fit(
 
     Args:
         model: What to fit, such as ``Plane()``.
-        data: An (N, D) array-like, or a tuple of them with N rows each. Rows that are not finite
-            are skipped. Arrays on a CUDA device stay there, as do the per-row results.
+        data: An (N, D) array-like, or a tuple of them with N rows each. A cloud may also be
+            (H, W, 3), or records with fields x, y and z. Rows that are not finite are skipped.
+            Arrays on a CUDA device stay there, as do the per-row results.
         threshold: The largest distance of an inlier, in the data's units. "auto" estimates it,
             and fails with "no_structure" if no model is better than chance.
         confidence: Stop when a sample has been all inliers with this probability.

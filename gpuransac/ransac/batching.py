@@ -44,7 +44,7 @@ def batches(
             fits = (work - sizes[waiting[: len(work)]] < most_work) & (
                 padded <= 2 * work + _FREE_PADDING
             )
-            count = len(fits) if fits.all() else fits.argmin()
+            count = len(fits) if fits.all() else max(fits.argmin(), 1)
             found.append(waiting[:count])
             waiting = waiting[count:]
     return found

@@ -9,6 +9,7 @@ import numpy as np
 from gpuransac import backends
 from gpuransac.arguments import checked_count
 from gpuransac.backends import Array, Backend
+from gpuransac.backends.probing import is_out_of_memory
 from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import check_problem_count
@@ -20,7 +21,6 @@ from gpuransac.ransac.results import Call
 from gpuransac.ransac.rows import Batch
 
 _LEAST_BUDGET = 1 << 16
-_NO_MEMORY = 2  # the status in CUDA's own errors, which come when CuPy's pool is off
 
 
 class Job(NamedTuple):
@@ -94,10 +94,7 @@ class Job(NamedTuple):
             try:
                 return work(self._replace(options=self.options._replace(memory_budget=budget)))
             except (MemoryError, RuntimeError) as error:
-                is_memory = (
-                    isinstance(error, MemoryError) or getattr(error, "status", 0) == _NO_MEMORY
-                )
-                if self.runner.on_host or not is_memory:
+                if self.runner.on_host or not is_out_of_memory(error):
                     raise
                 cause = str(error)
             # Only now, with the traceback gone, are the failed attempt's arrays free.
@@ -122,7 +119,7 @@ class Job(NamedTuple):
         """Only after the search, when an `ArrayModel` has shown how many parameters it has."""
         steps, problems = self.steps, self.problems
         columns, layout = (steps.columns, steps.layout) if steps else (None, Layout(None, ((0,),)))
-        forms = isinstance(problems, Stacked), self.options.history
+        forms = problems.grids, isinstance(problems, Stacked), self.options.history
         return Call(
             self.model, self.backend_name, columns, layout, self.thresholds, problems.counts, *forms
         )

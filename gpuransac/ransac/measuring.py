@@ -11,7 +11,7 @@ from gpuransac.models import AnyModel, ArrayModel
 from gpuransac.models.base import Columns, describe_columns, total_columns
 from gpuransac.ransac.array_steps import ArraySteps
 from gpuransac.ransac.formula_steps import FormulaSteps
-from gpuransac.ransac.problems import Problems, one_problem
+from gpuransac.ransac.problems import Problems, on_grid, one_problem
 from gpuransac.ransac.steps import Steps
 
 _MOST_COLUMNS, _MOST_COLUMNS_IN_FORMULAS = 10_000, 1000
@@ -34,7 +34,7 @@ def like_input(array: Array, problems: Problems) -> Array:
     """A per-row result, on the host or the device as the data was."""
     if problems.device is None:
         return backends.on_host(array)
-    return backends.get("cupy").xp.asarray(array)
+    return backends.cupy().asarray(array)
 
 
 def distances(model: AnyModel, params: Any, data: Any, columns: Columns, name: str) -> Array:
@@ -57,4 +57,4 @@ def distances(model: AnyModel, params: Any, data: Any, columns: Columns, name: s
         lanes = backend.lanes(problems.counts)
         constants = backend.xp.asarray(np.append(np.nan, steps.options)[None])
         found, _ = steps.distances(backend.xp.asarray(numbers[None]), table, lanes, constants)
-        return like_input(found[0, 0], problems)
+        return on_grid(like_input(found[0, 0], problems), problems.grids.get(0))

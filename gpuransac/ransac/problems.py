@@ -3,19 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from os import PathLike
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from gpuransac import backends
-from gpuransac.backends import Array, module_of
+from gpuransac.backends import Array, device_of
 from gpuransac.models.base import Columns, describe_columns, total_columns
+from gpuransac.ransac.conversion import as_numbers
 
 MOST_ROWS = 2**31 - 2**20
 """Kernels index rows with 32 bits, and step past the last by less than this leaves."""
 
-_DLPACK_CUDA_DEVICES = (2, 13)  # device memory and managed memory
+Grids = dict[int, tuple[int, int]]
+"""The (H, W) of each problem that was given as an organised cloud, by its position."""
+
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -26,6 +29,7 @@ class Problems(ABC):
     """None when there are no rows to tell from."""
     device: Any
     """The CuPy device that holds the data, or None for the host."""
+    grids: Grids
 
     @property
     def width(self) -> int:
@@ -40,12 +44,13 @@ class Problems(ABC):
 class Stacked(Problems):
     """Problems given as (B, N, D) arrays."""
 
-    def __init__(self, parts: list[Array]) -> None:
+    def __init__(self, parts: list[Array], grid: tuple[int, int] | None = None) -> None:
         self.parts = parts
+        self.grids = dict.fromkeys(range(len(parts[0])), grid) if grid else {}
         self.counts = np.empty(len(parts[0]), np.int64)
         self.counts.fill(parts[0].shape[1])
         self.columns = _columns([part.shape[1:] for part in parts])
-        self.device = _device(parts)
+        self.device = device_of(parts)
 
     def stack(self, members: Array, xp: Any) -> Array:
         first, last = members[0], members[-1]  # equal sizes keep their order
@@ -62,9 +67,12 @@ class Stacked(Problems):
 class Listed(Problems):
     """Problems given one by one, each with any number of rows."""
 
-    def __init__(self, problems: Sequence[Sequence[Array]], are_alike: bool = False) -> None:
+    def __init__(
+        self, problems: Sequence[Sequence[Array]], grids: Grids, are_alike: bool = False
+    ) -> None:
         """If they `are_alike`, in all but their rows, the first stands for all."""
         self.problems, self._kinds = problems, problems[:1] if are_alike else problems
+        self.grids = grids
         self.counts = np.array([len(parts[0]) for parts in problems], np.int64)
         shapes = [_columns([part.shape for part in parts]) for parts in self._kinds]
         self.columns = next((columns for columns in shapes if columns is not None), None)
@@ -75,13 +83,13 @@ class Listed(Problems):
                     f"{describe_columns(columns)} and an earlier one is "
                     f"{describe_columns(self.columns)}"
                 )
-        self.device = _device([part for parts in self._kinds for part in parts])
+        self.device = device_of([part for parts in self._kinds for part in parts])
 
     def stack(self, members: Array, xp: Any) -> Array:
         own = [self.problems[member] for member in members.tolist()]
         if len(own) == 1 and len(own[0][0]):
             return Stacked([part[None] for part in own[0]]).stack([0], xp)
-        where = np if self.device is None else backends.get("cupy").xp
+        where = np if self.device is None else backends.cupy()
         counts = self.counts[members]
         kinds = self._kinds if len(self._kinds) == 1 else own
         dtype = _float_type([part for parts in kinds for part in parts if len(part)])
@@ -104,25 +112,33 @@ class Listed(Problems):
 
 
 def one_problem(data: Any) -> Stacked:
-    return Stacked([part[None] for part in _parts(data, "data", leading=0)])
+    parts, grid = _parts(data, "data", leading=0)
+    return Stacked([part[None] for part in parts], grid)
+
+
+def on_grid(per_row: Array, grid: tuple[int, int] | None) -> Array:
+    """A result for each row, shaped as its organised cloud was."""
+    return per_row if grid is None else per_row.reshape(*per_row.shape[:-1], *grid)
 
 
 def many_problems(problems: Any) -> Problems:
     if isinstance(problems, list):
         if alike := _if_alike(problems):
-            return Listed(alike, are_alike=True)
-        return Listed([_parts(x, f"problems[{at}]", leading=0) for at, x in enumerate(problems)])
+            return Listed(alike, {}, are_alike=True)
+        each = [_parts(x, f"problems[{at}]", leading=0) for at, x in enumerate(problems)]
+        grids = {at: grid for at, (_, grid) in enumerate(each) if grid}
+        return Listed([parts for parts, _ in each], grids)
     if isinstance(problems, Iterator):
         return many_problems(list(problems))
     try:
-        parts = _parts(problems, "problems", leading=1)
+        parts, grid = _parts(problems, "problems", leading=1)
     except TypeError as error:
         if not isinstance(problems, tuple):
             raise
         raise TypeError(f"{error} For pairs of any lengths, give list(zip(x1, x2)).") from None
     if len(parts) == 1 and parts[0].ndim == 2 and isinstance(problems, tuple):
         raise ValueError("problems must be a list; a tuple holds the arrays of stacked problems")
-    return Stacked(parts)
+    return Stacked(parts, grid)
 
 
 def _if_alike(problems: list[Any]) -> list[tuple[Array, ...]]:
@@ -142,14 +158,19 @@ def _if_alike(problems: list[Any]) -> list[tuple[Array, ...]]:
     return tuples if len(rows) == 1 and max(rows.pop()) <= MOST_ROWS else []
 
 
-def _parts(data: Any, name: str, leading: int) -> list[Array]:
-    """A problem's arrays, or with one `leading` axis those of stacked problems."""
+def _parts(data: Any, name: str, leading: int) -> tuple[list[Array], Any]:
+    """A problem's arrays, or with one `leading` axis those of stacked problems; and their grid."""
     parts = [
         as_numbers(part, name) for part in (data if isinstance(data, tuple) and data else [data])
     ]
+    grid = None
     for at, part in enumerate(parts):
         if part.ndim == leading + 3 and part.shape[-2] == 1:
             parts[at] = part = part[..., 0, :]  # OpenCV's (N, 1, 2)
+        is_organised = part.shape[leading + 2 :] == (3,) and not isinstance(data, list)
+        if is_organised and grid in (None, part.shape[-3:-1]):
+            grid = part.shape[-3:-1]
+            parts[at] = part = part.reshape(*part.shape[:leading], prod(grid), 3)
         if part.ndim - leading not in (1, 2) or 0 in part.shape[leading + 1 :]:
             wanted = "a list of problems, or a (B, N, D)" if leading else "an (N, D)"
             is_listed = isinstance(data, list) and part.ndim == 3
@@ -164,47 +185,13 @@ def _parts(data: Any, name: str, leading: int) -> list[Array]:
             )
     if parts[0].shape[leading] > MOST_ROWS:
         raise ValueError(f"{name} has more than the limit of {MOST_ROWS:,} rows a problem")
-    return parts
-
-
-def as_numbers(data: Any, name: str) -> Array:
-    if isinstance(data, str | PathLike):
-        raise TypeError(f"{name} must be numbers: read a file with gpuransac.io.read(path).values")
-    try:
-        array = data if type(data) is np.ndarray else _as_array(data)
-        if array.dtype == object:
-            array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must be a rectangular array of numbers: {error}") from None
-    if array.dtype.kind not in "fiub":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
-    return array
-
-
-def _as_array(data: Any) -> Array:
-    if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES:
-        return data if module_of(data) is not np else backends.get("cupy").xp.from_dlpack(data)
-    if hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):
-        return np.from_dlpack(data)
-    array = np.asarray(data)
-    if hasattr(data, "mask") and isinstance(data, np.ndarray):
-        return np.where(np.ma.getmaskarray(data), np.nan, array)
-    if array.dtype == object and hasattr(data, "isna"):  # pandas' NA is not a float
-        return np.where(np.asarray(data.isna()), np.nan, array)
-    return array
+    return parts, grid
 
 
 def _columns(shapes: Sequence[tuple[int, ...]]) -> Columns | None:
     if shapes.count((0,)) == len(shapes):
         return None
     return tuple([shape[1] if len(shape) == 2 else None for shape in shapes])
-
-
-def _device(arrays: list[Array]) -> Any:
-    devices = {x.device.id: x.device for x in arrays if not isinstance(x, np.ndarray)}
-    if len(devices) > 1:
-        raise ValueError(f"data must be on one device, not on devices {sorted(devices)}")
-    return next(iter(devices.values()), None)
 
 
 def _float_type(arrays: Sequence[Array]) -> np.dtype[Any]:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from gpuransac.backends import module_of
-from gpuransac.ransac.problems import Listed, Problems, Stacked, as_numbers
+from gpuransac.backends import Array, module_of
+from gpuransac.ransac.conversion import as_numbers
+from gpuransac.ransac.problems import Listed, Problems, Stacked
 
 
 def qualities(quality: Any, problems: Problems) -> Problems:
@@ -11,8 +12,9 @@ def qualities(quality: Any, problems: Problems) -> Problems:
     count = len(problems.counts)
     if isinstance(quality, list | tuple) and any(hasattr(x, "__len__") for x in quality[:1]):
         arrays = [as_numbers(each, "quality") for each in quality]
+        arrays = [_flat(each, problems.grids.get(at)) for at, each in enumerate(arrays)]
     else:
-        arrays = as_numbers(quality, "quality")
+        arrays = _flat(as_numbers(quality, "quality"), problems.grids.get(0))
         if arrays.ndim == 1:
             arrays = module_of(arrays).broadcast_to(arrays, (count, len(arrays)))
     is_stacked = isinstance(problems, Stacked) and not isinstance(arrays, list)
@@ -26,4 +28,8 @@ def qualities(quality: Any, problems: Problems) -> Problems:
             raise ValueError(
                 f"{which} must have a score for each of {rows:,} rows, not shape {array.shape}"
             )
-    return Stacked([arrays]) if is_stacked else Listed([[array] for array in arrays])
+    return Stacked([arrays]) if is_stacked else Listed([[array] for array in arrays], {})
+
+
+def _flat(scores: Array, grid: tuple[int, int] | None) -> Array:
+    return scores.reshape(*scores.shape[:-2], -1) if scores.shape[-2:] == grid else scores

@@ -1,6 +1,7 @@
 """What `fit` and `fit_many` return."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, overload
@@ -8,13 +9,14 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuransac.backends import Array, module_of
+from gpuransac.backends import Array, device_of, module_of
 from gpuransac.models import AnyModel
 from gpuransac.models.layout import Layout, as_dict
 from gpuransac.models.options import for_problem
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.measuring import distances
 from gpuransac.ransac.outcome import FACTS, OK, REASONS, Facts, Outcome, explain
+from gpuransac.ransac.problems import Grids, on_grid
 
 
 class Call(NamedTuple):
@@ -26,6 +28,7 @@ class Call(NamedTuple):
     layout: Layout
     thresholds: Array
     rows: Array
+    grids: Grids
     is_stacked: bool
     has_history: bool
 
@@ -60,15 +63,15 @@ class Fit:
     def _of(cls, call: Call, problem: int, outcome: Outcome, at: int) -> Fit:
         facts = Facts(*outcome.facts.item(at))
         ok, rows = facts.status == OK, call.rows.item(problem)
-        threshold = call.thresholds.item(problem)
+        threshold, grid = call.thresholds.item(problem), call.grids.get(problem)
         return cls(
             model=for_problem(call.model, problem),
             ok=ok,
             reason=REASONS[facts.status],
             message=explain(facts, threshold),
             params=call.layout.unflatten(outcome.params[at].copy()) if ok else None,
-            inliers=outcome.inliers[at, :rows],
-            residuals=outcome.residuals[at, :rows],
+            inliers=on_grid(outcome.inliers[at, :rows], grid),
+            residuals=on_grid(outcome.residuals[at, :rows], grid),
             n_inliers=facts.support if ok else 0,
             converged=facts.converged,
             confidence=abs(float(np.expm1(facts.log_risk))),
@@ -210,10 +213,15 @@ class Fits(Sequence[Fit]):
         return ", ".join([text, *[f"{n:,} {why}" for why, n in zip(reasons, counts, strict=True)]])
 
     def _per_row(self, name: str) -> Any:
-        arrays = [getattr(outcome, name) for outcome in self._outcomes]
+        arrays, grids = [getattr(outcome, name) for outcome in self._outcomes], self._call.grids
         if not self._call.is_stacked:
             places = zip(*self._places.tolist(), self._call.rows.tolist(), strict=True)
-            return [arrays[number][at, :rows] for number, at, rows in places]
-        if len(arrays) <= 1:
-            return arrays[0] if arrays else np.empty((0, 0), bool if name == "inliers" else float)
-        return module_of(arrays[0]).concatenate(arrays)
+            return [
+                on_grid(arrays[number][at, :rows], grids.get(problem))
+                for problem, (number, at, rows) in enumerate(places)
+            ]
+        if not arrays:
+            return np.empty((0, 0), bool if name == "inliers" else float)
+        with device_of(arrays) or nullcontext():
+            joined = module_of(arrays[0]).concatenate(arrays) if arrays[1:] else arrays[0]
+        return on_grid(joined, grids.get(0))

@@ -171,3 +171,14 @@ def test_iterating_leaves_its_inputs_and_stops_each_lane_in_its_own_time(run, ro
     state = run.backend.iterate(loop, *lanes, trial, None, xp.full(2, 0.4 / rows), table)
     assert run.backend.to_host(state)[:, 1].tolist() == [[6, 1, 9], [1, 0, 0]]
     np.testing.assert_array_equal(run.backend.to_host(trial), starts)
+
+
+def test_more_sums_than_a_blocks_shared_memory_holds(backend):
+    runner, table = backends.get(backend), np.random.default_rng(0).random((1, 1, 2000))
+    lanes, rows = runner.full_lanes(1, 1), runner.full_lanes(1, 2000)
+    sums = runner.reduce(_multiples, lanes, rows, runner.xp.asarray(table))
+    np.testing.assert_allclose(runner.to_host(sums).ravel(), np.arange(800) * table.sum())
+
+
+def _multiples(lane, row, table):
+    return np.arange(800.0) * table[row][0]

@@ -179,18 +179,39 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results():
     assert RESULTS.read_text() == run(f"{SLOW} --json").stdout
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_the_chunks_of_a_worker_that_fails_go_to_another():
+    distributed = pytest.importorskip("distributed")
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    failing = "import gpuransac.batch.running as x; x.fit_many = lambda *_, **__: 1 / 0"
+    with distributed.LocalCluster(**settings) as cluster, cluster.get_client() as client:
+        first, second = client.nthreads()
+        client.run(exec, failing, {}, workers=[first])
+        on_cluster = f"--json --scheduler {cluster.scheduler_address}"
+        result = run(f"{FIT} {on_cluster}")
+        assert result.stderr.endswith("200 files: 199 ok, 1 unreadable\n")
+        assert result.stdout == run(f"{FIT} --json").stdout
+        client.run(exec, failing, {}, workers=[second])
+        [record] = records(run(f"fit line scans/000.npy --threshold 0.1 {on_cluster}").stdout)
+    assert (record["reason"], "ZeroDivisionError" in record["message"]) == ("crashed", True)
+
+
 def on_software_device(device, **variables):
     if not os.environ.get("SOFTCUDA") or device != "cuda":
         pytest.skip("needs a device whose number and memory can be set")
     return os.environ | variables
 
 
-# Each worker imports the main script too, so this notes the device of every fit.
+# Each worker imports the main script too, so this notes the devices on which each takes memory.
 SPY = """
-import gpuransac.ransac.api as api
+import os, gpuransac.ransac.api as api
 fit_batch = api.fit_batch
 def spy(steps, batch, *others):
-    open(f"used-{batch.raw.device.id}", "w").close()
+    import cupy
+    for number in (0, 1):
+        with cupy.cuda.Device(number):
+            if cupy.get_default_memory_pool().total_bytes():
+                open(f"used-{os.getpid()}-{number}", "w").close()
     return fit_batch(steps, batch, *others)
 api.fit_batch = spy
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,3 +81,16 @@ def test_misuse_exits_with_2_and_loses_nothing(arguments, cause):
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
     assert Path("kept.skops").read_text() == "precious"
+
+
+@pytest.mark.parametrize("name", ["m.joblib", "m.pkl"])
+def test_a_model_is_saved_in_the_format_that_its_name_says(name):
+    run(f"--trees 2 --out {name}")
+    assert len(joblib.load(name)[-1].estimators_) == 2
+    assert "must end in .skops" in run("--out m.onnx").stderr
+
+
+def test_a_picture_replaces_no_file_unasked():
+    Path("p.png").write_text("precious")
+    assert "--overwrite" in run("--plot p.png").stderr
+    assert Path("p.png").read_text() == "precious"

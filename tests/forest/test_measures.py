@@ -27,7 +27,7 @@ def test_rows_reach_the_leaves_that_scikit_learn_gives(backend, kind):
     values = np.r_[cuts, np.nextafter(cuts, -np.inf), np.nextafter(cuts, np.inf), special]
     probes = np.r_[X.astype(np.float32), rng.choice(values, (3000, 3))]
     runner = backends.get(backend)
-    walk = walker(runner, trees, [np.arange(tree.node_count) for tree in trees])
+    walk = walker(runner, rf, [np.arange(tree.node_count) for tree in trees])
     np.testing.assert_array_equal(runner.to_host(walk(probes, None)), rf.apply(probes).T)
 
 

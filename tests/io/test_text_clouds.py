@@ -28,6 +28,7 @@ SAVED_AS = {
     "two.ptx": ptx(POINTS[:9]) + ptx(POINTS[9:], "{} {} {} 0.5"),
     "titled.txt": "//X Y Z R G B\n30\n" + lines("{} {} {} 1 2 3"),
     "titled.csv": "//X,Y,Z,Scalar field\n30\n" + lines("{},{},{},1"),
+    "resaved.csv": '"//X","Y","Z","R"\n30,,,\n' + lines("{},{},{},1"),
     "spaced.asc": "//X Y Z Scalar field Return Number\n" + lines("{} {} {} nan 1"),
     "counted.xyz": "30\n" + lines("{};{};{};7"),
     "normals.xyzn": lines("{} {} {} 0 0 1"),

@@ -66,7 +66,7 @@ class CudaBackend(Backend):
 
         def launch(lanes: Lanes, rows: Lanes, only: Array, arrays: Sequence[Array]) -> Array:
             problems, width = len(lanes.counts), lanes.width
-            team, slices = _divide_work(problems * width, width, rows.width)
+            team, slices = _divide_work(problems * width, width, rows.width, fields)
             sums = cupy.empty((slices, problems, fields, width), program.real)
             mask = (sums.data, 0) if only is None else (cupy.ascontiguousarray(only), 1)
             stride = team * source.MOST_UNROLLED
@@ -79,10 +79,12 @@ class CudaBackend(Backend):
         return launch
 
 
-def _divide_work(all_lanes: int, width: int, rows: int) -> tuple[int, int]:
+def _divide_work(all_lanes: int, width: int, rows: int, fields: int) -> tuple[int, int]:
     """How many threads share a lane's slice of the rows, and how many slices there are."""
     if width >= WARP or rows < WARP:
         team = 1  # a warp's threads then read the same row, each for its own lane
+    elif fields > source.MOST_FIELDS_IN_REGISTERS:
+        team = WARP  # a block's sums could outgrow its shared memory
     elif all_lanes * WARP < _THREADS_TO_FILL_A_DEVICE and rows >= _ROWS_WORTH_A_BLOCK:
         team = BLOCK
     else:

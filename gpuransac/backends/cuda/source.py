@@ -11,6 +11,8 @@ from gpuransac.formula.tape import ROW, Node
 BLOCK = 256
 WARP = 32
 MOST_UNROLLED = 16
+MOST_FIELDS_IN_REGISTERS = 256
+"""More sums spill anyway, and loops over them take minutes to compile if they are unrolled."""
 
 _TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "long long"}
 _TYPES["bool"] = "bool"
@@ -73,7 +75,7 @@ extern "C" __global__ void __launch_bounds__($block) $name(
       $body
     }
     #if $team > 1
-    #pragma unroll
+    #pragma unroll $unroll_fields
     for (int field = 0; field < $fields; ++field)
       for (int apart = $warp / 2; apart > 0; apart /= 2)
         total[field] += __shfl_down_sync(0xffffffff, total[field], apart);
@@ -94,7 +96,7 @@ extern "C" __global__ void __launch_bounds__($block) $name(
   }
   #else
   if (member == 0) {
-    #pragma unroll
+    #pragma unroll $unroll_fields
     for (int field = 0; field < $fields; ++field) target[field * width] = total[field];
   }
   #endif
@@ -183,6 +185,7 @@ def reduce_source(program: Program, team: int) -> str:
         body="\n".join([*_statements(program, per_row), *adds]),
         team=team,
         fields=len(adds),
+        unroll_fields=len(adds) if len(adds) <= MOST_FIELDS_IN_REGISTERS else 1,
         unroll=MOST_UNROLLED if len(per_row) < 20 else 8 if len(per_row) < 80 else 1,
     )
 

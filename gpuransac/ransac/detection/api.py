@@ -19,7 +19,7 @@ from gpuransac.ransac.measuring import like_input
 from gpuransac.ransac.options import rows_for
 from gpuransac.ransac.outcome import NO_STRUCTURE_MESSAGE
 from gpuransac.ransac.packing import by_quality, pools, usable_rows
-from gpuransac.ransac.problems import one_problem
+from gpuransac.ransac.problems import on_grid, one_problem
 from gpuransac.ransac.progress import Progress
 from gpuransac.ransac.rows import Batch
 
@@ -123,6 +123,7 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
         f"{rows:,} rows, within {job.thresholds[0]:g}."
     )
     fits = _fits(job, batch, instances, counts, claimer)
+    labels = on_grid(labels, job.problems.grids.get(0))
     return Detection(job.model, fits, labels, counts, None, message, *searched, job.backend_name)
 
 
@@ -135,6 +136,7 @@ def _fits(
     return [
         InstanceFit(
             data,
+            job.problems.grids.get(0),
             model=for_problem(job.model, 0),
             ok=True,
             reason=None,
@@ -157,5 +159,6 @@ def _nothing(
     job: Job, reason: str, message: str, searched: tuple[bool, float, float, int] | None = None
 ) -> Detection:
     labels = like_input(np.full(job.problems.counts[0], -1), job.problems)
+    labels = on_grid(labels, job.problems.grids.get(0))
     known: tuple[bool, float, float, int] = searched or (False, 0.0, job.thresholds.item(), 0)
     return Detection(job.model, [], labels, _ONLY[:0], reason, message, *known, job.backend_name)

@@ -1,14 +1,16 @@
 """What `detect` returns."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array
+from gpuransac.backends import Array, device_of
 from gpuransac.models import AnyModel
+from gpuransac.ransac.problems import on_grid
 from gpuransac.ransac.results import Fit, describe_params
 
 _MOST_LISTED = 20
@@ -17,17 +19,18 @@ _MOST_LISTED = 20
 class InstanceFit(Fit):
     """One instance. Its per-row arrays are made when they are first read."""
 
-    def __init__(self, data: Any, **known: Any) -> None:
-        self._data = data
+    def __init__(self, data: Any, grid: tuple[int, int] | None, **known: Any) -> None:
+        self._data, self._grid = data, grid
         self.__dict__.update(known)
 
     @cached_property
     def residuals(self) -> Array:
-        return self.distance(self._data)
+        return on_grid(self.distance(self._data), self._grid)
 
     @cached_property
     def inliers(self) -> Array:
-        return self.distance(self._data) <= self.threshold
+        with device_of(self._data) or nullcontext():
+            return on_grid(self.distance(self._data), self._grid) <= self.threshold
 
 
 @dataclass(eq=False, repr=False)
