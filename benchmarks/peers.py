@@ -72,9 +72,7 @@ def kornia(kind: str) -> Tool:
         from kornia.geometry.ransac import RANSAC
 
         torch.manual_seed(seed)
-        batch = 2048
-        rounds = -(-MAX_ITERATIONS // batch)
-        ransac = RANSAC(kind, scene.threshold, batch, rounds, confidence=CONFIDENCE)
+        ransac = RANSAC(kind, scene.threshold, confidence=CONFIDENCE, max_samples=MAX_ITERATIONS)
         on_device = [torch.as_tensor(x, dtype=torch.float32, device="cuda") for x in scene.data]
         return ransac(*on_device)[0].cpu().numpy()
 
