@@ -44,6 +44,12 @@ SEARCH = [
     _keyword("min_iterations", int, "The fewest samples to try.  [default: 100]"),
     _keyword("max_iterations", int, "The most samples to try.  [default: 100000]"),
     _keyword(
+        "max_false_alarms",
+        values.number_or_none,
+        "Refuse a model if chance would give more that are as good.",
+        metavar="NUMBER|none",
+    ),
+    _keyword(
         "sample_size",
         values.count_or_share,
         "Rows in a sample.  [default: minimal]",

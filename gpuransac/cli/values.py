@@ -18,6 +18,10 @@ def seed(text: str) -> int | None:
     return None if text == "random" else int(text)
 
 
+def number_or_none(text: str) -> float | None:
+    return None if str(text).lower() == "none" else float(text)
+
+
 def threshold(text: str) -> float | str:
     return text if text == "auto" else float(text)
 

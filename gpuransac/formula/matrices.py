@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gpuransac.formula.values import Number, Vector, where
+from gpuransac.formula.values import Number, Vector, apply, where
 from gpuransac.formula.vectors import cross, dot, largest, least_gap, least_height, norm, smallest
 
 
@@ -101,18 +101,33 @@ def solve_symmetric(matrix: Vector, target: Vector) -> Vector:
 
     An unknown that the system leaves open comes out as zero.
     """
-    size = len(target)
-    rows = [[*row, value] for row, value in zip(matrix, target, strict=True)]
-    inverse_pivots = []
-    for i, pivot_row in enumerate(rows):
-        inverse_pivots.append(where(pivot_row[i] > 0, 1 / pivot_row[i], 0.0))
-        for j in range(i + 1, size):
-            factor = pivot_row[j] * inverse_pivots[i]
-            for k in range(j, size + 1):
-                rows[j][k] = rows[j][k] - factor * pivot_row[k]
-    solution: list[Number] = []
-    for i in reversed(range(size)):
-        solution.insert(
-            0, (rows[i][size] - dot(rows[i][i + 1 : size], solution)) * inverse_pivots[i]
-        )
+    factored, solution = ldl(np.column_stack([matrix, target])), list[Number]()
+    for at in reversed(range(len(target))):
+        solution.insert(0, factored[at, -1] - dot(factored[at, at + 1 : -1], solution))
     return np.array(solution)
+
+
+def upper_triangle(size: int) -> list[tuple[int, int]]:
+    return [(i, j) for i in range(size) for j in range(i, size)]
+
+
+def symmetric(entries: Vector, size: int) -> Vector:
+    """The (..., size, size) matrices with these entries of their `upper_triangle`."""
+    places = np.zeros((size, size), int)
+    places[np.triu_indices(size)] = range(entries.shape[-1])
+    return entries[..., np.maximum(places, places.T)]
+
+
+def ldl(rows: Vector) -> Vector:
+    """Of a symmetric matrix's upper triangle: D on the diagonal and L' above, without pivoting.
+
+    Any further columns are right-hand sides, which come out as ``inv(D) @ inv(L) @ b``. A pivot
+    that is not positive eliminates nothing.
+    """
+    rows = np.array(rows, object)
+    for i, row in enumerate(rows):
+        factors = row[i + 1 :] * where(row[i] > 0, apply("divide", 1, row[i]), 0.0)
+        for j in range(i + 1, len(rows)):
+            rows[j, j:] -= row[j:] * factors[j - i - 1]
+        row[i + 1 :] = factors
+    return rows

@@ -21,13 +21,19 @@ _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
 def fit_fields(fit: Fit) -> dict[str, Any]:
-    fields = _outcome(fit, fit.params, fit.n_inliers, len(fit.inliers))
+    fields = _outcome(fit, fit.params, fit.n_inliers, len(fit.inliers)) | _evidence(fit)
+    fields["candidates"] = [
+        {"params": plain(x.params), "n_inliers": x.n_inliers, **_evidence(x)}
+        for x in fit.candidates
+    ]
     return fields if fit.history is None else fields | {"history": plain(fit.history)}
 
 
 def detection_fields(found: Detection) -> dict[str, Any]:
     params = [fit.params for fit in found] or None
     fields = _outcome(found, params, int(found.counts.sum()), len(found.labels))
+    evidence = [_evidence(fit) for fit in found]
+    fields |= {name: [x[name] for x in evidence] for name in ("false_alarms", "standard_errors")}
     return fields | {"counts": found.counts.tolist()}
 
 
@@ -53,6 +59,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(entry) for entry in value]
     return None if isinstance(value, float) and not isfinite(value) else value
+
+
+def _evidence(fit: Fit) -> dict[str, Any]:
+    return {"false_alarms": plain(fit.false_alarms), "standard_errors": plain(fit.standard_errors)}
 
 
 def _outcome(result: Fit | Detection, params: Any, inliers: int, rows: int) -> dict[str, Any]:

@@ -56,6 +56,7 @@ class AbsolutePose(Model):
     measured_in = (0,)
     fits_matches = True
     solves_in_float64 = True
+    has_twins = True  # a small flat target looks the same when it is flipped
     per_problem = ("K",)
 
     def __init__(self, K: Any) -> None:

@@ -33,6 +33,8 @@ class ArrayModel:
 
     broadcasts: ClassVar[bool] = True
     """Whether `distance` may make a (models, rows, columns) array, and so wants small blocks."""
+    is_regression: ClassVar[bool] = False
+    """Whether the last array is a target, whose noise has no bearing on the others."""
     trims: ClassVar[bool] = False
     """Whether to refit to the nearer half of the rows first, which can mend an unclean sample."""
 

@@ -68,8 +68,12 @@ class Model:
     """With `restore`: the rows are matches, with heavy-tailed noise, and at times many to one."""
     samples_nearby = False
     """For large samples of points: draw some of them from within a neighbourhood."""
-    rows_that_decide = 0
+    may_be_undetermined = True
+    """With `restore`: whether a fit is ambiguous if noise alone decides one of its parameters."""
+    rows_that_decide = 1
     """If most inliers can agree with a wrong model, how many of the others settle the right one."""
+    has_twins = False
+    """Whether two solutions of one sample can both fit all inliers, as a plane's two poses do."""
 
     def solve(self, *sample: Any, **_: Any) -> list[Any]:
         """The parameters of each model through the sample's rows. One with a NaN is dropped."""
@@ -120,6 +124,10 @@ class Model:
 
     def reframe(self, threshold: Number, /, *frames: Any, **_: Any) -> None:
         """Rewrite the attributes, of a copy, for normalised coordinates, as `threshold` is."""
+
+    def simpler(self) -> Model | None:
+        """A model with parameters of the same form, for rows that leave this one undetermined."""
+        return None
 
     def for_columns(self, columns: Columns) -> Model | ArrayModel:
         """The model to fit to data of this shape, or a ``ValueError`` if there is none."""

@@ -74,6 +74,7 @@ class Catenary(Shape):
     noise_dimensions = 2
     columns = (3,)
     solves_in_float64 = True
+    may_be_undetermined = False  # a taut wire has no lean to speak of, but is where it is
 
     def solve(self, a: Vector, b: Vector, c: Vector) -> list[CatenaryParams]:
         """In the points' own plane; and upright, since noise decides that plane for a taut wire."""

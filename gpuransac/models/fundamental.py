@@ -22,7 +22,7 @@ from gpuransac.formula import (
     where,
 )
 from gpuransac.models.base import Frame, Model
-from gpuransac.models.matches import Match, applied, epipolar_basis, into, sampson
+from gpuransac.models.matches import Match, applied, epipolar_basis, into, sampson, sampson_distance
 
 
 class FundamentalParams(NamedTuple):
@@ -72,6 +72,9 @@ class Fundamental(Model):
 
     def residual(self, params: FundamentalParams, match: Match) -> Number:
         return sampson(params.matrix, match)
+
+    def distance(self, params: FundamentalParams, match: Match) -> Number:
+        return sampson_distance(params.matrix, match)
 
     def update(self, params: FundamentalParams, step: Vector) -> FundamentalParams:
         """The matrix is a 2 x 2 core between the planes across its epipoles: its rank stays 2."""

@@ -46,7 +46,7 @@ class Layout:
 
 def as_dict(params: Any) -> dict[str, Any]:
     """Named parameters by name, with those that the type derives as properties."""
-    record: Any = type(params)
+    record: Any = getattr(params, "_record", type(params))  # standard errors name theirs
     values = {name: getattr(params, name, None) for name in _names(record)}
     return {name: value for name, value in values.items() if value is not None}
 

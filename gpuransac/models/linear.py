@@ -38,6 +38,7 @@ class Linear(Model):
 
     sample_size = 1
     features_in = (0,)
+    may_be_undetermined = False  # features have no noise, and collinear ones share their weight
 
     def __init__(self, fit_intercept: bool = True) -> None:
         if not isinstance(fit_intercept, bool | np.bool_):

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuransac.arguments import checked_numbers
 from gpuransac.backends import Array, module_of, on_its_device
-from gpuransac.formula import Number, Vector, dot, null_space
+from gpuransac.formula import Number, Vector, dot, norm, null_space, where
 from gpuransac.models.base import Frame
 
 Match = tuple[Vector, Vector]
@@ -49,12 +49,24 @@ def out_of(frame: Frame) -> Vector:
 
 
 def sampson(fundamental: Vector, match: Match) -> Number:
-    """The first-order distance of a match from ``x2' F x1 = 0`` (Hartley and Zisserman, 11.4.3)."""
+    """The first-order distance of a match from ``x2' F x1 = 0`` (Hartley and Zisserman, 11.4.3).
+
+    This one is signed, and for normalised coordinates.
+    """
     x1, x2 = match
     line2, line1 = applied(fundamental, x1), applied(fundamental.T[:2], x2)
     # At both epipoles the lines vanish, and without a floor rounding would decide the distance.
     slopes = [*(1e-5 * fundamental[:2, :2]).ravel(), *line1, *line2[:2]]
     return dot(line2[:2], x2, start=line2[2]) / np.sqrt(dot(slopes, slopes))
+
+
+def sampson_distance(fundamental: Vector, match: Match) -> Number:
+    """The same in any units, where the floor can have no length of its own."""
+    x1, x2 = match
+    line2, line1 = applied(fundamental, x1), applied(fundamental.T[:2], x2)
+    miss, slopes = abs(dot(line2[:2], x2, start=line2[2])), [*line1, *line2[:2]]
+    floor = 1e-6 * miss * norm(fundamental[:2, :2].ravel())  # a sliver of the second-order term
+    return where(miss == 0, 0.0, miss / np.sqrt(dot(slopes, slopes, start=floor)))
 
 
 def epipolar_basis(rays1: Vector, rays2: Vector) -> tuple[Vector, Number]:

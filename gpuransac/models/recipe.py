@@ -1,7 +1,7 @@
 """A formula model made ready for kernels: flat numbers in, flat numbers out."""
 
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from gpuransac.models.layout import Layout
 from gpuransac.models.options import NumericOptions
 from gpuransac.models.survey import Survey, survey
 
+_LIMITS = ("accepts", "allows", "admits")
+
 
 class Recipe:
     """Calls a model's formulas with its options replaced by a kernel's inputs."""
@@ -21,6 +23,8 @@ class Recipe:
         self.columns = columns
         self.is_framed = type(model).restore is not Model.restore
         self.options = NumericOptions(model)
+        self.own_limits = tuple([x for x in _LIMITS if self.is_framed and _is_users(model, x)])
+        """The checks that a user wrote, which see the data's units although the search does not."""
 
     def identity(self) -> Hashable:
         """Equal for recipes that can share kernels."""
@@ -32,6 +36,8 @@ class Recipe:
         # only tracing them again shows that.
         traits = (
             self.is_framed,
+            model.noise_dimensions,
+            self.own_limits,
             *map(tuple, (model.measured_in, model.uncentered, model.features_in)),
         )
         return self.survey, self.columns, *traits, *shapes.items()
@@ -56,8 +62,21 @@ class Recipe:
     def dof(self) -> int:
         return self.layout.size if self.model.dof is None else self.model.dof
 
+    @property
+    def noise_dimensions(self) -> int:
+        return self.model.noise_dimensions or self.survey.residual_size
+
     def bind(self, options: Vector) -> Any:
-        return self.options.bind(self.model, options)
+        """The model with these options: its own, or those that `reframe` gives."""
+        model, count = self.options.bind(self.model, options), self.options.numbers.shape[1]
+        if len(options) > count:
+            unframed = self.options.bind(self.model, options[count:])
+            for name in self.own_limits:
+                limit = partial(
+                    self._in_data_units, getattr(unframed, name), model, options[2 * count :]
+                )
+                object.__setattr__(model, name, limit)
+        return model
 
     def residual(self, model: Model, params: Vector, fields: Vector) -> Vector:
         residual = model.residual(self.layout.unflatten(params), as_row(fields, self.columns))
@@ -77,13 +96,32 @@ class Recipe:
     def update(self, model: Model, params: Vector, step: Vector) -> Vector:
         return flatten(model.update(self.layout.unflatten(params), step))
 
-    def reframe(self, options: Vector, threshold: Number, frame: Vector) -> list[Number]:
+    def reframe(
+        self, options: Vector, threshold: Number, unit: Number, frame: Vector
+    ) -> list[Number]:
+        """The options for normalised rows. `own_limits` need those for raw rows and the frame."""
+        numbers = self._reframed(options, threshold / unit, frame)
+        if not self.own_limits:
+            return numbers
+        center, _, extent = np.split(frame, 3)
+        unchanged = np.concatenate([0 * center, np.ones(len(center)), extent])
+        return [*numbers, *self._reframed(options, threshold, unchanged), *frame]
+
+    def restore(self, model: Model, params: Vector, frame: Vector) -> Vector:
+        return flatten(model.restore(self.layout.unflatten(params), *self._frames(frame)))
+
+    def _reframed(self, options: Vector, threshold: Number, frame: Vector) -> list[Number]:
         model = self.bind(options)
         model.reframe(threshold, *self._frames(frame))
         return self.options.read(model)
 
-    def restore(self, model: Model, params: Vector, frame: Vector) -> Vector:
-        return flatten(model.restore(self.layout.unflatten(params), *self._frames(frame)))
+    def _in_data_units(
+        self, limit: Any, model: Model, frame: Vector, params: Any, *rows: Any
+    ) -> Number:
+        center, scale, _ = np.split(frame, 3)
+        raw = [as_row(center + scale * flatten(row), self.columns) for row in rows]
+        restored = self.layout.unflatten(self.restore(model, flatten(params), frame))
+        return limit(restored, *raw)
 
     def _frames(self, frame: Vector) -> list[Frame]:
         """From a centre, a scale and an extent for each column."""
@@ -92,3 +130,7 @@ class Recipe:
             Frame(center, *[x if at in self.model.features_in else np.ravel(x)[0] for x in sizes])
             for at, (center, *sizes) in enumerate(zip(*parts, strict=True))
         ]
+
+
+def _is_users(model: Model, method: str) -> bool:
+    return not getattr(type(model), method).__module__.startswith("gpuransac.")

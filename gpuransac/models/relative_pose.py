@@ -24,7 +24,7 @@ from gpuransac.formula import (
     unit,
     where,
 )
-from gpuransac.models.base import Frame, StagedModel
+from gpuransac.models.base import Frame, Model, StagedModel, as_variant
 from gpuransac.models.five_point import Essentials
 from gpuransac.models.matches import (
     Match,
@@ -34,11 +34,12 @@ from gpuransac.models.matches import (
     homogeneous,
     into,
     sampson,
+    sampson_distance,
 )
 
 
 class RelativePoseParams(NamedTuple):
-    """``X2 = rotation @ X1 + translation``. The translation is a unit vector."""
+    """``X2 = rotation @ X1 + translation``. The translation is a unit vector, or else zero."""
 
     rotation: Vector
     translation: Vector
@@ -61,7 +62,8 @@ class RelativePose(StagedModel):
     measured_in = (0, 1)
     fits_matches = True
     solves_in_float64 = True
-    rows_that_decide = 1  # a pose that fits part of the scene is a common dead end
+    rows_that_decide = 2  # a distant background fits any translation
+    has_twins = True
     per_problem = ("K1", "K2")
     framed_options = ("_slack",)
     _slack: Number = 0.0
@@ -122,7 +124,10 @@ class RelativePose(StagedModel):
         """The same about the principal points, which keeps the digits of large coordinates."""
         first, second = (homogeneous(K[:2, :2], [0, 0]) for K in (self.K1, self.K2))
         matrix = inverse(second).T @ skew(pose.translation) @ pose.rotation @ inverse(first)
-        return abs(sampson(matrix, (match[0] - self.K1[:2, 2], match[1] - self.K2[:2, 2])))
+        centered = match[0] - self.K1[:2, 2], match[1] - self.K2[:2, 2]
+        has_moved = dot(pose.translation, pose.translation) > 0
+        transfer = _transfer(second @ pose.rotation @ inverse(first), centered)
+        return where(has_moved, sampson_distance(matrix, centered), norm(transfer))
 
     def update(self, pose: RelativePoseParams, step: Vector) -> RelativePoseParams:
         return RelativePoseParams(turn(pose.rotation, step[:3]), tilt(pose.translation, step[3:]))
@@ -130,11 +135,38 @@ class RelativePose(StagedModel):
     def restore(self, pose: RelativePoseParams, first: Frame, second: Frame) -> RelativePoseParams:
         return RelativePoseParams(axes(*pose.rotation), unit(pose.translation))
 
+    def simpler(self) -> Model:
+        return as_variant(self, _PureRotation)
+
     def _rays(self, matches: tuple[Match, ...]) -> list[Vector]:
         return [
             [np.append(applied(inverse(camera)[:2], pixel), 1) for pixel in pixels]
             for camera, pixels in zip((self.K1, self.K2), zip(*matches, strict=True), strict=True)
         ]
+
+
+class _PureRotation(RelativePose):
+    """A camera that only turned, which maps each pixel to a pixel rather than to a line."""
+
+    dof = 3
+    noise_dimensions = 2
+
+    def admits(self, pose: RelativePoseParams, match: Match) -> Number:
+        return True
+
+    def residual(self, pose: RelativePoseParams, match: Match) -> Vector:
+        return _transfer(self.K2 @ pose.rotation @ inverse(self.K1), match)
+
+    def update(self, pose: RelativePoseParams, step: Vector) -> RelativePoseParams:
+        return RelativePoseParams(turn(pose.rotation, step), np.zeros(3))
+
+    def restore(self, pose: RelativePoseParams, first: Frame, second: Frame) -> RelativePoseParams:
+        return RelativePoseParams(axes(*pose.rotation), np.zeros(3))
+
+
+def _transfer(homography: Vector, match: Match) -> Vector:
+    *mapped, depth = applied(homography, match[0])
+    return where(depth > 0, np.array(mapped) * (1 / depth) - match[1], np.inf)
 
 
 def _width(points: tuple[Vector, ...]) -> Number:

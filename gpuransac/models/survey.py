@@ -32,6 +32,7 @@ class Survey(NamedTuple):
     """The most models that one sample gives."""
     shared: Layout | None
     """Of what a `StagedModel`'s solutions share."""
+    residual_size: int
 
 
 def survey(model: Model, options: NumericOptions, columns: Columns) -> Survey:
@@ -61,14 +62,15 @@ def survey(model: Model, options: NumericOptions, columns: Columns) -> Survey:
     if any(len(numbers) != layout.size for numbers in moved):
         name = type(model).__name__
         raise FormulaError(f"{name}.update and restore must return parameters as solve does")
-    results += [*map(flatten, solutions), *moved, model.residual(params, sample[0])]
+    residual = np.asarray(model.residual(params, sample[0]), object)
+    results += [*map(flatten, solutions), *moved, residual]
     results += [model.clearance(*sample), model.accepts(params, *sample), model.allows(params)]
     results += [model.admits(params, sample[0]), model.distance(params, sample[0])]
     results += [[entry, *ends] for entry, ends in model.leeway(params).items()]
     model.reframe(unknowns("threshold", 1)[0], *frames)
     results.append(options.read(model))
     serials = tuple(tuple(as_node(tape, x).serial for x in np.ravel(r)) for r in results)
-    return Survey((tape.fingerprint(), serials), layout, len(exists), shared)
+    return Survey((tape.fingerprint(), serials), layout, len(exists), shared, np.size(residual))
 
 
 def _checked_layout(model: Model, solutions: Any, row: Any) -> Layout:

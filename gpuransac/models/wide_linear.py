@@ -16,6 +16,7 @@ _WORK = 1e7  # the default search's, in squares of the sample size: about half a
 
 class WideLinear(ArrayModel):
     broadcasts = False
+    is_regression = True
     trims = True
 
     @property

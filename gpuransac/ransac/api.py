@@ -12,7 +12,14 @@ from gpuransac.ransac.engine import fit_batch
 from gpuransac.ransac.jobs import Job
 from gpuransac.ransac.measuring import like_input
 from gpuransac.ransac.noise import RUNGS, estimate_thresholds
-from gpuransac.ransac.outcome import NO_STRUCTURE, OK, TOO_FEW_INLIERS, Outcome
+from gpuransac.ransac.outcome import (
+    AMBIGUOUS,
+    NO_STRUCTURE,
+    OK,
+    TOO_FEW_INLIERS,
+    TOO_FEW_ROWS,
+    Outcome,
+)
 from gpuransac.ransac.problems import Problems, many_problems, one_problem
 from gpuransac.ransac.progress import Progress
 from gpuransac.ransac.results import Call, Fit, Fits
@@ -27,6 +34,7 @@ def fit(
     min_iterations: int | None = None,
     max_iterations: int | None = None,
     min_inliers: int | float | None = None,
+    max_false_alarms: float | None = 1,
     sample_size: int | float | None = None,
     quality: Any = None,
     seed: int | None = 0,
@@ -42,13 +50,14 @@ def fit(
         data: An (N, D) array-like, or a tuple of them with N rows each. A cloud may also be
             (H, W, 3), or records with fields x, y and z. Rows that are not finite are skipped.
             Arrays on a CUDA device stay there, as do the per-row results.
-        threshold: The largest distance of an inlier, in the data's units. "auto" estimates it,
-            and fails with "no_structure" if no model is better than chance.
+        threshold: The largest distance of an inlier, in the data's units. "auto" estimates it.
         confidence: Stop when a sample has been all inliers with this probability.
         min_iterations: The fewest samples to try: 100 by default, or `max_iterations` if less.
         max_iterations: The most samples to try: 100,000 by default, and fewer for a regression on
             a dozen features or more. Degenerate ones are redrawn.
         min_inliers: A count, or a float share of the finite rows. Less is a failure.
+        max_false_alarms: Fail with "no_structure" if data without structure would be expected to
+            hold more models that are as well supported. None turns that test off.
         sample_size: A count, or a float share. One above the minimum is fitted by least squares.
         quality: A score for each row, higher for a likelier inlier, which guides the sampling.
         seed: The same seed gives the same result. None draws a fresh one.
@@ -79,6 +88,7 @@ def fit_many(
     min_iterations: int | None = None,
     max_iterations: int | None = None,
     min_inliers: int | float | None = None,
+    max_false_alarms: float | None = 1,
     sample_size: int | float | None = None,
     quality: Any = None,
     seed: int | None = 0,
@@ -122,21 +132,29 @@ def _fit_the_rest(outcomes: list[tuple[Array, Outcome]], bar: Progress, job: Job
 
 
 def _fit_members(job: Job, bar: Progress, members: Array) -> tuple[Array, Outcome]:
-    problems, is_chance = job.problems, None
-    if job.steps is None or not np.count_nonzero(problems.counts[members]):
+    if job.steps is None or not np.count_nonzero(job.problems.counts[members]):
         outcome = Outcome.without_rows(len(members), job.minimal)
+    elif job.is_auto:
+        outcome = _fit_with_own_thresholds(job, bar, members)
     else:
-        batch = job.batch(members)
-        if job.is_auto:
-            batch.thresholds[:], is_chance = estimate_thresholds(job.steps, batch, job.options)
-        outcome = fit_batch(job.steps, batch, job.options, bar.after_round, is_chance)
-        if job.is_auto:
-            has_model = np.isin(outcome.facts["status"], (OK, TOO_FEW_INLIERS, NO_STRUCTURE))
-            job.thresholds[members] = np.where(has_model, batch.thresholds, np.nan)
-    outcome.residuals = like_input(outcome.residuals, problems)
-    if job.runner.on_host or problems.device:
-        outcome.inliers = like_input(outcome.inliers, problems)
-    else:  # quicker than waiting for the device again
-        outcome.inliers = outcome.residuals <= job.thresholds[members, None]
+        outcome = fit_batch(job.steps, job.batch(members), job.options, bar.after_round)
+    for own in (outcome, *outcome.candidates):
+        own.residuals = like_input(own.residuals, job.problems)
+        own.inliers = like_input(own.inliers, job.problems)
     bar.after_batch(len(members))
     return members, outcome
+
+
+def _fit_with_own_thresholds(job: Job, bar: Progress, members: Array) -> Outcome:
+    batch = job.batch(members)
+    batch.thresholds[:], _ = estimate_thresholds(job.steps, batch, job.options)
+    has_no_noise = np.isnan(batch.thresholds)  # since no row is left over from a sample
+    batch.thresholds[has_no_noise] = 1
+    outcome = fit_batch(job.steps, batch, job.options, bar.after_round)
+    status = outcome.facts["status"]
+    if np.count_nonzero(unmeasured := has_no_noise & (status != TOO_FEW_ROWS)):
+        status[unmeasured], outcome.facts["support"][unmeasured] = NO_STRUCTURE, 0
+        outcome.forget(np.flatnonzero(unmeasured))
+    has_model = np.isin(status, (OK, TOO_FEW_INLIERS, NO_STRUCTURE, AMBIGUOUS)) & ~has_no_noise
+    job.thresholds[members] = np.where(has_model, batch.thresholds, np.nan)
+    return outcome

@@ -29,6 +29,7 @@ class ArraySteps(Steps):
         self.sample_size = model.sample_size
         self.usual_iterations = getattr(model, "usual_iterations", None)
         self.noise_dimensions, self.trims = model.noise_dimensions, model.trims
+        self.is_regression = model.is_regression
         self._model = model
         self._xp = backend.xp
         self._solutions, self._size = 1, 0  # until `fit` has been called
@@ -38,6 +39,10 @@ class ArraySteps(Steps):
     @property
     def layout(self) -> Layout:
         return self._model.layout or Layout(None, ((self._size,),))
+
+    @property
+    def solutions(self) -> int:
+        return self._solutions
 
     def bytes_a_sample(self, size: int) -> int:
         width = total_columns(self.columns)
@@ -75,8 +80,8 @@ class ArraySteps(Steps):
     ) -> Array:
         return self._refined(models, lanes, rows, passes, only, self.trims and passes > 1)
 
-    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
-        return self._refined(models, lanes, rows, passes, None, trims=False)
+    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Any]:
+        return self._refined(models, lanes, rows, passes, None, trims=False)[:, PARAMS], None
 
     def _refined(
         self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array, trims: bool
@@ -93,10 +98,11 @@ class ArraySteps(Steps):
                 self._refit(params, points, sharpness, passes, best=refined[problem, :, lane])
         return refined
 
-    def sides(self, params: Array, rows: Rows) -> Any:
+    def classify(self, params: Array, rows: Rows) -> Any:
         thresholds = Setting.read(rows.setting.T).sharpness[:, None] ** -0.5
-        _, is_inlier = self.distances(params, rows.table, rows.lanes, thresholds)
-        return is_inlier, ~is_inlier
+        distances, is_inlier = self.distances(params, rows.table, rows.lanes, thresholds)
+        with np.errstate(over="ignore"):
+            return is_inlier, (distances / thresholds[..., None]) ** 2
 
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         return models

@@ -1,6 +1,7 @@
 """Fitting one batch of problems, from its raw rows to its results."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -9,59 +10,69 @@ from gpuransac.formula import Number
 from gpuransac.formula.program import Table
 from gpuransac.ransac.history import Improvement, ending_with
 from gpuransac.ransac.options import Options, rows_for
-from gpuransac.ransac.outcome import NO_STRUCTURE, OK, TOO_FEW_INLIERS, Outcome
+from gpuransac.ransac.outcome import AMBIGUOUS, DEGENERATE, NO_STRUCTURE, OK, Outcome
 from gpuransac.ransac.packing import pools, usable_rows
-from gpuransac.ransac.rows import Batch, Members, members_where, within
+from gpuransac.ransac.polishing import Polished, polished
+from gpuransac.ransac.rows import Batch, Members, members_where
 from gpuransac.ransac.search import Search
 from gpuransac.ransac.steps import Steps
 from gpuransac.ransac.stopping import Tally
+from gpuransac.ransac.validation import validate
+from gpuransac.ransac.validation.duplicates import without_spikes
 
 _SMALLEST_POOL = 8192
 _INLIERS_IN_A_POOL = 64  # at least, on average, of any structure that the search could find
 
 
 def fit_batch(
-    steps: Steps,
-    batch: Batch,
-    options: Options,
-    after_round: Callable[[Tally], None] | None = None,
-    is_chance: Array = None,
+    steps: Steps, batch: Batch, options: Options, after_round: Callable[[Tally], None] | None = None
 ) -> Outcome:
-    """Problems that are known to hold nothing but chance are not searched."""
-    backend = steps.backend
-    finite = usable_rows(backend, batch)
+    backend, finite = steps.backend, usable_rows(steps.backend, batch)
     sample_sizes = rows_for(options.sample_size, finite.counts, steps.sample_size)
     min_inliers = rows_for(options.min_inliers, finite.counts, 1)
     outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
     has_enough = (finite.counts >= sample_sizes) & (finite.counts >= min_inliers)
-    if is_chance is not None:
-        outcome.facts["status"][is_chance & has_enough] = NO_STRUCTURE
-        has_enough &= ~is_chance
+    most_outliers = finite.counts - min_inliers  # since copies that are left out may be inliers
+    if steps.ignores_copies and np.count_nonzero(has_enough):
+        finite = without_spikes(backend, finite)
+        outcome.facts["status"][has_enough] = DEGENERATE
+        has_enough &= finite.counts >= sample_sizes
+    sought = np.maximum(finite.counts - most_outliers, 0) * (min_inliers > steps.sample_size)
 
-    found = []
+    found: list[Polished] = []
+    others: list[Polished] = []
     for size, alike in _by_sample_size(sample_sizes, has_enough):
         group = finite.select(backend, alike)
         pooled = pool_size(options, size) if size == steps.sample_size else group.lanes.width
         for members, pool, whole in pools(steps, group, pooled, options.seed):
-            search = Search(steps, options, size, pool, whole, batch.quality is not None)
-            params = search.run(after_round)
-            positions = within(alike, members)
-            outcome.record(positions, search.tally)
-            if params is not None:
-                found.append((positions, backend.to_host(params)))
+            positions, is_ranked = (
+                np.arange(len(batch.counts))[alike][members],
+                batch.quality is not None,
+            )
+            search = Search(steps, options, size, pool, whole, is_ranked, sought[positions])
+            best = search.run(after_round)
+            outcome.record_search(positions, search.tally)
+            if best is not None:
+                verdicts = validate(steps, best, pool, whole.setting, search.sampler, options)
+                outcome.record_verdicts(positions, verdicts)
+                polish = partial(polished, whole, positions)
+                is_full = (search.tally["inliers"] > 0) & ~verdicts.is_simpler
+                found += polish(steps, verdicts.best, is_full)
+                if np.count_nonzero(verdicts.is_simpler) and steps.simpler:
+                    found += polish(steps.simpler, verdicts.best, verdicts.is_simpler)
+                for other in verdicts.others:
+                    others += polish(steps, *other)
             if search.history:
                 histories = search.history.improvements(whole)
-                numbers = np.arange(len(batch.counts))[positions].tolist()
-                outcome.history.update(zip(numbers, histories, strict=True))
+                outcome.history.update(zip(positions.tolist(), histories, strict=True))
     del finite  # make room for the residuals
 
-    outcome.params = np.empty((len(batch.counts), steps.layout.size))
-    outcome.params.fill(np.nan)
-    for positions, params in found:
-        outcome.params[positions] = params
-    _measure(steps, batch, outcome)
+    _measure(steps, batch, outcome, found)
     if options.history:
         _end_histories(steps, batch, outcome)
+    if np.count_nonzero(failed := outcome.judge(options.max_false_alarms)):
+        _keep_candidates(steps, batch, outcome, others)
+        outcome.forget(np.flatnonzero(failed))
     return outcome
 
 
@@ -75,25 +86,37 @@ def pool_size(options: Options, sample_size: int) -> int:
     return max(_SMALLEST_POOL, int(_INLIERS_IN_A_POOL / options.findable_share(sample_size)))
 
 
-def _measure(steps: Steps, batch: Batch, outcome: Outcome) -> None:
+def _measure(steps: Steps, batch: Batch, outcome: Outcome, found: list[Polished]) -> None:
     """Residuals and inliers, in float64 from the very parameters that are returned."""
-    backend, xp, facts = steps.backend, steps.backend.xp, outcome.facts
-    has_model = facts["status"] == OK
-    if not np.count_nonzero(has_model):
-        outcome.params[:] = np.nan
+    backend, xp = steps.backend, steps.backend.xp
+    outcome.params, outcome.polished = (
+        np.full((len(batch.counts), steps.layout.size), np.nan),
+        found,
+    )
+    for group in found:
+        outcome.params[group.positions] = group.params
+    if not found:
         outcome.residuals = xp.full(batch.raw.shape[:2], np.nan)
         outcome.inliers = xp.zeros(batch.raw.shape[:2], bool)
         return
     params, constants = xp.asarray(outcome.params), xp.asarray(batch.constants)
     residuals, inliers = steps.distances(params, batch.table, batch.lanes, constants)
     counts = backend.reduce(_is_set, backend.full_lanes(len(inliers), 1), batch.lanes, inliers)
-    facts["support"] = backend.to_host(counts)[:, 0, 0] * has_model
-    facts["status"][has_model & (facts["support"] < facts["min_inliers"])] = TOO_FEW_INLIERS
+    outcome.facts["support"] = backend.to_host(counts)[:, 0, 0] * (outcome.facts["status"] == OK)
     outcome.residuals, outcome.inliers = residuals[:, 0], inliers[:, 0]
-    failed = facts["status"].nonzero()[0]
-    if len(failed):
-        outcome.params[failed] = outcome.residuals[failed] = np.nan
-        outcome.inliers[failed] = False
+
+
+def _keep_candidates(steps: Steps, batch: Batch, outcome: Outcome, others: list[Polished]) -> None:
+    """The models that were found but not accepted, and then any that are as good."""
+    status = outcome.facts["status"]
+    if len(refused := np.flatnonzero((status == NO_STRUCTURE) | (status == AMBIGUOUS))):
+        outcome.candidates.append(outcome.as_accepted(refused))
+    for group in others:
+        if len(contested := group.positions[status[group.positions] == AMBIGUOUS]):
+            other = Outcome(outcome.facts.copy())
+            other.facts["status"] = OK
+            _measure(steps, batch, other, [group])
+            outcome.candidates.append(other.as_accepted(contested))
 
 
 def _is_set(lane: Number, row: Number, mask: Table) -> Number:

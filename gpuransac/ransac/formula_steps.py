@@ -1,6 +1,7 @@
 """The engine's steps for a formula model, each as a fused kernel."""
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,16 @@ from gpuransac.formula.program import Table
 from gpuransac.models.base import Columns, Model, total_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.recipe import Recipe
+from gpuransac.ransac.polishing import MatchPolisher
 from gpuransac.ransac.refining import Refiner, gap, truncated
 from gpuransac.ransac.rows import Rows, Setting
 from gpuransac.ransac.solving import Solver
-from gpuransac.ransac.steps import Hypotheses, Solved, Steps
-from gpuransac.ransac.weighing import Weigher
+from gpuransac.ransac.standard_errors import NormalEquations
+from gpuransac.ransac.steps import PARAMS, Hypotheses, Solved, Steps
+from gpuransac.ransac.validation.conditioning import Conditioning
 
 _RECIPES_KEPT = 64
+_MOST_CONDITIONED = 12  # degrees of freedom; more take too long to compile
 
 
 class Formulas:
@@ -27,7 +31,8 @@ class Formulas:
         self.recipe = recipe
         self.solver = Solver(recipe)
         self.refiner = Refiner(recipe, truncated)
-        self.weigher = Weigher(recipe)
+        self.polisher = MatchPolisher(recipe)
+        self.conditioning = Conditioning(recipe)
 
     def score(self, lane: Number, row: Number, models: Table, *rows: Any) -> Number:
         return truncated(gap(self.recipe, models[lane], row, *rows).squared).score
@@ -36,9 +41,15 @@ class Formulas:
         model, fields, _, squared = gap(self.recipe, models[lane], row, *rows)
         return truncated(self.recipe.admitted(model, models[lane], fields, squared)).score
 
-    def sides(self, lane: Number, params: Vector, *rows: Any) -> tuple[Number, Number]:
-        is_inlier = truncated(gap(self.recipe, params, lane, *rows).squared).counts
-        return is_inlier, ~is_inlier
+    def classify(self, lane: Number, params: Vector, *rows: Any) -> tuple[Number, Number]:
+        model, fields, _, squared = gap(self.recipe, params, lane, *rows)
+        squared = self.recipe.admitted(model, params, fields, squared)
+        return truncated(squared).counts, squared
+
+    def midway(self, lane: Number, first: Vector, second: Vector, numbers: Vector) -> Vector:
+        """A step of zero makes it a valid model again."""
+        model = self.recipe.bind(Setting.read(numbers).options)
+        return self.recipe.update(model, (first + second) / 2, np.zeros(self.recipe.dof))
 
     def restore(self, lane: Number, models: Table, numbers: Vector, frame: Vector) -> Vector:
         model = self.recipe.bind(Setting.read(numbers).options)
@@ -69,7 +80,7 @@ class FormulaSteps(Steps):
     def __init__(self, backend: Backend, model: Model, columns: Columns) -> None:
         recipe = Recipe(model, columns)
         self._formulas = formulas = _formulas_for(recipe)
-        self._polisher = formulas.weigher if model.fits_matches else formulas.refiner
+        self._polisher = formulas.polisher if model.fits_matches else formulas.refiner
         self.backend = backend
         self.columns = columns
         self.sample_size = model.sample_size
@@ -86,13 +97,28 @@ class FormulaSteps(Steps):
         self.is_strict = type(model).admits is not Model.admits
         self.framed = formulas.recipe if recipe.is_framed else None
         self.options = recipe.options.numbers
+        self.dof, self.has_twins, self._model = formulas.recipe.dof, model.has_twins, model
+        self.fits_matches = model.fits_matches and recipe.is_framed
+        self.is_regression = bool(model.features_in)
+        # Noise can be compared with the rows' spread only where they share their units.
+        if recipe.is_framed and model.may_be_undetermined and self.dof <= _MOST_CONDITIONED:
+            self.conditioning = formulas.conditioning
+
+    @property
+    def solutions(self) -> int:
+        return self._formulas.recipe.survey.solutions
+
+    @cached_property
+    def simpler(self) -> Steps | None:
+        model = self._model.simpler()
+        return None if model is None else FormulaSteps(self.backend, model, self.columns)
 
     @property
     def layout(self) -> Layout:
         return self._formulas.recipe.layout
 
     def bytes_a_sample(self, size: int) -> int:
-        _, layout, solutions, shared = self._formulas.recipe.survey
+        _, layout, solutions, shared, _ = self._formulas.recipe.survey
         own_rows = 16 * size * (1 + total_columns(self.columns)) if size > self.sample_size else 0
         common = 8 * (size + (shared.size if shared else 0))
         return common + solutions * (16 * layout.size + 32 + own_rows)
@@ -110,17 +136,25 @@ class FormulaSteps(Steps):
         arrays = models, rows.table, rows.setting, rows.frame
         return self.backend.reduce(formula, lanes, rows.lanes, *arrays, only=only)
 
-    def sides(self, params: Array, rows: Rows) -> Any:
+    def classify(self, params: Array, rows: Rows) -> Any:
         arrays = params, rows.table, rows.setting, rows.frame
-        return self.backend.map(self._formulas.sides, rows.lanes, *arrays)
+        return self.backend.map(self._formulas.classify, rows.lanes, *arrays)
 
     def refine(
         self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None
     ) -> Array:
-        return self._formulas.refiner.run(self.backend, models, lanes, rows, passes, only)
+        state = self._formulas.refiner.run(self.backend, models, lanes, rows, passes, only)
+        return state[:, : PARAMS.start + models.shape[1]]
 
-    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
-        return self._polisher.run(self.backend, models, lanes, rows, passes)
+    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Any]:
+        state = self._polisher.run(self.backend, models, lanes, rows, passes)
+        equations = NormalEquations(self._formulas.recipe, state, rows.setting, rows.frame)
+        return state[:, PARAMS][:, : models.shape[1]], equations
+
+    def midway(self, first: Array, second: Array, rows: Rows) -> Array:
+        one_lane = self.backend.full_lanes(len(first), 1)
+        models = self.backend.map(self._formulas.midway, one_lane, first, second, rows.setting)
+        return models[:, :, 0]
 
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         if rows.frame is None:

@@ -45,20 +45,22 @@ def _settler(recipe: Recipe | None, input_type: np.dtype[Any]) -> Formula:
             sizes = deviations[_MIDDLE], deviations[_FRAME_ROWS - 1]
             frame, unit = _frame(recipe, sample[_MIDDLE], *sizes, threshold)
             center, scale, extent = np.split(frame, 3)
-            threshold = threshold / unit
+            options, threshold = recipe.reframe(options, threshold, unit, frame), threshold / unit
             nearness = [
                 np.fmin(2 * threshold, 0.02 * extent[at] / scale[at]) ** 2 for at in (0, -1)
             ]
-            options = recipe.reframe(options, threshold, frame)
-            absolute_blur = np.fmin(2 * input_epsilon * largest(abs(center) / scale), threshold)
+            offset = largest(abs(center) / scale)
+            absolute_blur = np.fmin(2 * input_epsilon * offset, threshold)
 
         def setting(dtype: type, least_reach: float, settled: float) -> list[Number]:
             epsilon, most = float(np.finfo(dtype).eps), float(np.finfo(dtype).max)
             reach = np.fmax(threshold / (_ROUNDINGS_A_THRESHOLD * epsilon), least_reach)
             blurs = 8 * epsilon + 2 * input_epsilon, absolute_blur
             reach = np.fmin(reach, most) if recipe else np.inf
+            if recipe and recipe.own_limits and dtype is np.float32:
+                reach = where(offset < reach, reach, 0.0)  # or map coordinates would be blurred
             sharpness = np.fmin(np.fmax(threshold**-2, 1 / most), most)
-            fields = sharpness, epsilon, settled, *blurs, reach, *nearness, options
+            fields = sharpness, epsilon, settled, 0.0, *blurs, reach, *nearness, options
             # What would overflow the type becomes infinite here, where that raises no warning.
             return [where(abs(x) > most, x * np.inf, x) for x in Setting._make(fields).numbers()]
 

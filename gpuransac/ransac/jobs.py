@@ -72,6 +72,8 @@ class Job(NamedTuple):
         is_minimal = options.sample_size == minimal and isinstance(options.sample_size, int)
         if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
             raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
+        if is_auto:
+            options = options._replace(is_stated=False)
         if count > 1:
             options = options._replace(memory_budget=options.memory_budget // runner.workers)
         return cls(

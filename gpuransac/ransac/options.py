@@ -23,6 +23,11 @@ class Options(NamedTuple):
     seed: int
     history: bool
     memory_budget: int
+    max_false_alarms: float
+    """Infinite if the test is off."""
+    is_stated: bool = True
+    """Whether the user gave the threshold."""
+    seeks_ambiguity: bool = True
 
     def findable_share(self, sample_size: int) -> float:
         """The share of inliers that gives one clean sample in a whole search."""
@@ -42,9 +47,13 @@ class Options(NamedTuple):
         seed: Any,
         history: bool,
         memory_budget: Any,
+        max_false_alarms: Any,
     ) -> Options:
         if not 0 < checked_number("confidence", confidence) <= 1:
             raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
+        most_alarms = np.inf if max_false_alarms is None else max_false_alarms
+        if not checked_number("max_false_alarms", most_alarms) > 0:
+            raise ValueError(f"max_false_alarms must be positive or None, not {max_false_alarms}")
         least = DEFAULT_MIN_ITERATIONS if min_iterations is None else min_iterations
         least = checked_count("min_iterations", least, least=0)
         if max_iterations is None:
@@ -69,6 +78,7 @@ class Options(NamedTuple):
             else checked_count("seed", seed, least=0),
             bool(history),
             checked_count("memory_budget", memory_budget, least=1),
+            float(most_alarms),
         )
 
 

@@ -1,19 +1,30 @@
 """What the engine knows about each problem of a batch when it is done."""
 
 from dataclasses import dataclass, field
-from math import expm1
-from typing import NamedTuple
+from math import expm1, log
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.ransac.history import Improvement
-from gpuransac.ransac.rows import Members
+from gpuransac.ransac.polishing import Polished
 from gpuransac.ransac.stopping import DRAWS_AN_ITERATION, Tally
+from gpuransac.ransac.validation import Verdicts
 
-REASONS = (None, "too_few_rows", "degenerate", "rejected", "too_few_inliers", "no_structure")
+REASONS = (
+    None,
+    "too_few_rows",
+    "degenerate",
+    "rejected",
+    "too_few_inliers",
+    "no_structure",
+    "ambiguous",
+)
 """The stable codes of `Fit.reason`, by status."""
-OK, TOO_FEW_ROWS, DEGENERATE, REJECTED, TOO_FEW_INLIERS, NO_STRUCTURE = range(len(REASONS))
+OK, TOO_FEW_ROWS, DEGENERATE, REJECTED, TOO_FEW_INLIERS, NO_STRUCTURE, AMBIGUOUS = range(
+    len(REASONS)
+)
 _STATUS_BY_STAGE = np.array([DEGENERATE, REJECTED, TOO_FEW_INLIERS, OK])
 
 NO_STRUCTURE_MESSAGE = (
@@ -34,6 +45,11 @@ class Facts(NamedTuple):
     finite_rows: int
     sample_size: int
     min_inliers: int
+    log_false_alarms: float
+    chance: float
+    """How likely a row is to be an inlier by chance."""
+    is_undetermined: bool
+    has_rival: bool
 
 
 FACTS = np.dtype(list(Facts.__annotations__.items()), align=True)
@@ -47,6 +63,11 @@ class Outcome:
     residuals: Array = None
     inliers: Array = None
     """(problems, rows), on the backend's device."""
+    polished: list[Polished] = field(default_factory=list)
+    positions: Array = None
+    """For candidates: of their problems in the batch."""
+    candidates: list[Outcome] = field(default_factory=list)
+    """The best models that were not accepted, and then others that are as good."""
     history: dict[int, list[Improvement]] = field(default_factory=dict)
 
     @classmethod
@@ -54,6 +75,7 @@ class Outcome:
         facts = np.zeros(len(finite_rows), FACTS)
         facts["status"], facts["finite_rows"] = TOO_FEW_ROWS, finite_rows
         facts["sample_size"], facts["min_inliers"] = sample_sizes, min_inliers
+        facts["log_false_alarms"] = np.nan
         return cls(facts)
 
     @classmethod
@@ -63,16 +85,57 @@ class Outcome:
         outcome.inliers = np.empty((problems, 0), bool)
         return outcome
 
-    def record(self, positions: Members, tally: Tally) -> None:
+    def record_search(self, positions: Array, tally: Tally) -> None:
         self.facts["status"][positions] = _STATUS_BY_STAGE.take(tally["stage"].astype(int))
         for name in ("converged", "log_risk", "iterations", "draws"):
             self.facts[name][positions] = tally[name]
+
+    def record_verdicts(self, positions: Array, verdicts: Verdicts) -> None:
+        for name in ("log_false_alarms", "chance", "is_undetermined", "has_rival"):
+            self.facts[name][positions] = getattr(verdicts, name)
+
+    def judge(self, max_false_alarms: float) -> Array:
+        """Give each measured model its status. Says which problems have failed."""
+        facts, status = self.facts, self.facts["status"]
+        facts["log_false_alarms"][status != OK] = np.nan
+        for reason, has_failed in (
+            (TOO_FEW_INLIERS, facts["support"] < facts["min_inliers"]),
+            (NO_STRUCTURE, facts["log_false_alarms"] > log(max_false_alarms)),
+            (AMBIGUOUS, facts["is_undetermined"] | facts["has_rival"]),
+        ):
+            if np.count_nonzero(has_failed):
+                status[has_failed & (status == OK)] = reason
+        return status != OK
+
+    def as_accepted(self, positions: Array) -> Outcome:
+        """Some problems' models, as if they had passed."""
+        arrays = self.facts, self.params, self.residuals, self.inliers
+        facts, params, residuals, inliers = (array[positions] for array in arrays)
+        facts["status"] = OK
+        return Outcome(facts, params, residuals, inliers, self.polished, positions)
+
+    def forget(self, positions: Array) -> None:
+        self.params[positions] = self.residuals[positions] = np.nan
+        self.inliers[positions] = False
+
+    def equations(self, at: int) -> tuple[Any, int] | None:
+        """A problem's `NormalEquations` and its place in them."""
+        position = at if self.positions is None else self.positions[at]
+        for group in self.polished:
+            if group.equations and len(found := group.places[group.positions == position]):
+                return group.equations, int(found[0])
+        return None
+
+
+def false_alarms(logarithm: Any) -> Any:
+    return np.exp(np.minimum(logarithm, 700))
 
 
 def explain(facts: Facts, threshold: float) -> str:
     """A sentence on one problem: what was found, or why not and what to change."""
     status, converged, log_risk, iterations, draws, support = facts[:6]
-    finite_rows, sample_size, min_inliers = facts[6:]
+    finite_rows, sample_size, min_inliers = facts[6:9]
+    found = f"{support:,} of {finite_rows:,} rows are within {threshold:g}"
     match REASONS[status]:
         case "too_few_rows" if finite_rows < sample_size:
             return (
@@ -83,6 +146,10 @@ def explain(facts: Facts, threshold: float) -> str:
             return (
                 f"min_inliers asks for {min_inliers:,} rows, but the data has {finite_rows:,} that "
                 "are finite. Give more rows or lower min_inliers."
+            )
+        case "degenerate" if not draws:
+            return (
+                f"A sample takes {sample_size:,} rows, but fewer differ. Check the data's columns."
             )
         case "degenerate":
             return (
@@ -99,9 +166,26 @@ def explain(facts: Facts, threshold: float) -> str:
                 f"The best model has {support:,} inliers, but min_inliers is {min_inliers:,}. "
                 "Raise threshold or max_iterations, or lower min_inliers."
             )
-        case "no_structure":
+        case "no_structure" if not support:
             return NO_STRUCTURE_MESSAGE
-    found = f"{support:,} of {finite_rows:,} rows are within {threshold:g}"
+        case "no_structure":
+            return (
+                f"{found} of the best model, which is no better than chance: data without "
+                f"structure would hold {false_alarms(facts.log_false_alarms):.2g} such models. "
+                "Check the model, the data's columns and the threshold, or raise max_iterations."
+            )
+        case "ambiguous" if facts.is_undetermined:
+            return (
+                f"{found} of the best model, but many others fit them as well: to within their "
+                "noise, they lie on a line or a plane, or are otherwise too alike. Add rows away "
+                "from these, or fit a simpler model."
+            )
+        case "ambiguous":
+            return (
+                f"{found} of the best model, but a quite different one fits as well, as happens "
+                "with views of a plane or with little parallax. Choose among the candidates by "
+                "what else you know, or add rows at other depths."
+            )
     if converged:
         return f"{found}, after {iterations:,} iterations."
     limit = "max_iterations"

@@ -12,6 +12,7 @@ import numpy as np
 from gpuransac.backends import Array, Backend, Lanes, Loop
 from gpuransac.formula import Number, Vector, all_finite, dot, solve_symmetric, where
 from gpuransac.formula.derivatives import linearize
+from gpuransac.formula.matrices import upper_triangle
 from gpuransac.formula.program import Table
 from gpuransac.models.base import Leeway, Model
 from gpuransac.models.recipe import Recipe
@@ -33,16 +34,16 @@ class Term(NamedTuple):
     """Against the weight. Reweighting alone takes steps that are too short."""
 
 
-Loss = Callable[[Number], Term]
+Loss = Callable[[Number, Setting], Term]
 """Takes ``(distance / threshold)**2``."""
 
 
-def truncated(squared: Number) -> Term:
+def truncated(squared: Number, _: Setting | None = None) -> Term:
     """The loss of MSAC (Torr and Zisserman, 2000)."""
     return Term(np.fmax(1 - squared, 0.0), squared <= 1)
 
 
-def least_squares(squared: Number) -> Term:
+def least_squares(squared: Number, _: Setting) -> Term:
     counts = squared < np.inf
     return Term(where(counts, -squared, 0.0), counts)
 
@@ -87,8 +88,7 @@ class Refiner:
         fields = PARAMS.start + trial.shape[1] + equations + 2
         loop = Loop(self.sum_equations, self.advance, fields, passes)
         arrays = rows.setting, rows.table, rows.frame
-        state = backend.iterate(loop, lanes, rows.lanes, trial, busy, *arrays)
-        return state[:, : PARAMS.start + trial.shape[1]]
+        return backend.iterate(loop, lanes, rows.lanes, trial, busy, *arrays)
 
     def sum_equations(
         self, lane: Number, row: Number, models: Table, numbers: Vector, table: Table, frame: Any
@@ -102,13 +102,18 @@ class Refiner:
         )
         squared = dot(residual, residual) * setting.sharpness
         score, counts, weight, curvature = self._loss(
-            recipe.admitted(model, models[lane], fields, squared)
+            recipe.admitted(model, models[lane], fields, squared), setting
         )
         # Selecting, rather than multiplying by a weight, keeps an outlier's NaN out of the sums.
         residual, jacobian = where(counts, residual, 0.0), where(counts, jacobian, 0.0).T
         weighted, residual = jacobian * (weight * curvature), residual * weight
-        products = [dot(weighted[i], jacobian[j]) for i, j in _upper_triangle(recipe.dof)]
-        return [score, counts, *[dot(column, residual) for column in jacobian], *products]
+        products = [dot(weighted[i], jacobian[j]) for i, j in upper_triangle(recipe.dof)]
+        return [
+            score,
+            where(counts, weight * curvature, 0.0),
+            *[dot(column, residual) for column in jacobian],
+            *products,
+        ]
 
     def advance(
         self, lane: Number, states: Table, trials: Table, sums: Table, numbers: Vector
@@ -159,7 +164,3 @@ def _bounded_step(matrix: Vector, gradient: Vector, leeway: Leeway) -> Vector:
     for at, (low, high) in leeway.items():
         step[at] = np.fmin(np.fmax(step[at], low), high)
     return step
-
-
-def _upper_triangle(size: int) -> list[tuple[int, int]]:
-    return [(i, j) for i in range(size) for j in range(i, size)]

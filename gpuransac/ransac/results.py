@@ -1,9 +1,9 @@
 """What `fit` and `fit_many` return."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -15,7 +15,7 @@ from gpuransac.models.layout import Layout, as_dict
 from gpuransac.models.options import for_problem
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.measuring import distances
-from gpuransac.ransac.outcome import FACTS, OK, REASONS, Facts, Outcome, explain
+from gpuransac.ransac.outcome import FACTS, OK, REASONS, Facts, Outcome, explain, false_alarms
 from gpuransac.ransac.problems import Grids, on_grid
 
 
@@ -40,7 +40,7 @@ class Fit:
     model: AnyModel
     ok: bool
     reason: str | None
-    """None, "too_few_rows", "degenerate", "rejected", "too_few_inliers" or "no_structure"."""
+    """None, or a stable code for the failure, such as "no_structure" or "ambiguous"."""
     message: str
     """A sentence for people: what was found, or the cause of failure and what to change."""
     params: Any
@@ -57,13 +57,23 @@ class Fit:
     iterations: int
     backend: str
     history: list[Improvement] | None
+    false_alarms: float
+    """How many models this well supported would be expected in data without structure."""
+    candidates: tuple[Fit, ...]
+    """For "no_structure" and "ambiguous": the models that were found, best first."""
     _columns: Any
+    _equations: Callable[[], tuple[Any, int] | None]
 
     @classmethod
     def _of(cls, call: Call, problem: int, outcome: Outcome, at: int) -> Fit:
         facts = Facts(*outcome.facts.item(at))
         ok, rows = facts.status == OK, call.rows.item(problem)
         threshold, grid = call.thresholds.item(problem), call.grids.get(problem)
+        candidates = [
+            cls._of(call, problem, other, int(place))
+            for other in outcome.candidates
+            for place in np.flatnonzero(other.positions == at)
+        ]
         return cls(
             model=for_problem(call.model, problem),
             ok=ok,
@@ -79,8 +89,27 @@ class Fit:
             iterations=facts.iterations,
             backend=call.backend,
             history=outcome.history.get(at, []) if call.has_history else None,
+            false_alarms=float(false_alarms(facts.log_false_alarms)),
+            candidates=tuple(candidates),
             _columns=call.columns,
+            _equations=partial(outcome.equations, at),
         )
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @cached_property
+    def standard_errors(self) -> Any:
+        """Named and shaped like `params`. None for a failure, and for a model without formulas."""
+        if not self.ok or not (found := self._equations()):
+            return None
+        with device_of([self.residuals]) or nullcontext():
+            ratios = self.residuals[self.inliers] / self.threshold
+            return found[0].errors(found[1], self.params, ratios)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The equations belong to a whole batch, and to kernels that cannot be pickled."""
+        return vars(self) | {"standard_errors": self.standard_errors, "_equations": None}
 
     def distance(self, data: Any) -> Array:
         """The distance of new rows from the model, as in `residuals`."""
@@ -168,6 +197,18 @@ class Fits(Sequence[Fit]):
     @property
     def iterations(self) -> Array:
         return self._facts["iterations"]
+
+    @property
+    def false_alarms(self) -> Array:
+        return false_alarms(self._facts["log_false_alarms"])
+
+    @property
+    def candidates(self) -> list[tuple[Fit, ...]]:
+        return [fit.candidates for fit in self]
+
+    @property
+    def standard_errors(self) -> list[Any]:
+        return [fit.standard_errors for fit in self]
 
     @property
     def history(self) -> list[list[Improvement] | None]:

@@ -1,12 +1,13 @@
 """A batch's rows as the kernels see them, with what a formula must know about each problem."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector
-from gpuransac.formula.program import Table
+from gpuransac.formula.program import Formula, Table
 
 Members = Any
 """Some of a batch's problems: an array of positions, or `EVERYONE`, which copies nothing."""
@@ -24,6 +25,8 @@ class Setting(NamedTuple):
     """The relative rounding error of the arithmetic."""
     settled: Number
     """A refinement step is the last if it moves the rows by this mean square, in thresholds."""
+    tails: Number
+    """For the polish: 0 if the inliers' noise is Gaussian, and more the heavier its tails are."""
     relative_blur: Number
     absolute_blur: Number
     """With `relative_blur`, how far rounding may have moved a sample's rows."""
@@ -102,6 +105,11 @@ class Rows(NamedTuple):
         table = backend.xp.ascontiguousarray(self.table[positions, :, : counts.max()])
         return Rows(table, backend.lanes(counts), counts, self.setting[positions])
 
+    def widened(self, backend: Backend, factor: float) -> Rows:
+        """The same rows under a threshold that is so many times as large."""
+        one_lane = backend.full_lanes(len(self.counts), 1)
+        return self._replace(setting=backend.map(_widener(factor), one_lane, self.setting)[:, :, 0])
+
     def take(self, backend: Backend, indices: Array) -> Rows:
         """Some rows of a single problem."""
         lanes, counts = backend.full_lanes(1, len(indices)), np.array([len(indices)])
@@ -109,13 +117,17 @@ class Rows(NamedTuple):
         return self._replace(table=table, lanes=lanes, counts=counts)
 
 
+@cache
+def _widener(factor: float) -> Formula:
+    def widened(lane: Number, numbers: Vector) -> list[Number]:
+        setting = Setting.read(numbers)
+        return setting._replace(sharpness=setting.sharpness / factor**2).numbers()
+
+    return widened
+
+
 def members_where(mask: Array) -> Members:
     return EVERYONE if np.count_nonzero(mask) == len(mask) else np.flatnonzero(mask)
-
-
-def within(outer: Members, inner: Members) -> Members:
-    """The positions in the batch of some of a subset's members."""
-    return inner if outer is EVERYONE else outer[inner]
 
 
 def normalised(fields: Vector, frame: Vector | None) -> Vector:
@@ -131,4 +143,10 @@ def spread_row(lane: Number, table: Table, rows: Number, picks: Number, phase: N
     Its place in the stretch turns by the golden ratio, so that neither sorted rows nor rows that
     repeat a pattern can bias the picks. With as many picks as rows, each row stands for itself.
     """
-    return table[(lane + 0.999 * ((phase + lane * GOLDEN) % 1)) * (rows / picks)]
+    return table[spread_index(lane, rows, picks, phase)]
+
+
+def spread_index(lane: Number, rows: Number, picks: Number, phase: Number) -> Number:
+    # Stretches are whole rows, or two of them could pick the row that they share.
+    start, stop = np.floor(lane * (rows / picks)), np.floor((lane + 1) * (rows / picks))
+    return np.floor(start + 0.999 * ((phase + lane * GOLDEN) % 1) * (stop - start))

@@ -4,14 +4,14 @@ Every problem and backend maps one table of uniforms a round to its own rows, an
 stream of its own. So no draw depends on the other problems in a batch.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector, dot, repeat, some, where
-from gpuransac.formula.program import Table
+from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import GOLDEN, Rows
 
 _GUIDED_ONE_IN = 4
@@ -44,16 +44,22 @@ class Sampler:
     def start_round(self, width: int, used: int) -> None:
         """Make ready `width` samples, of which only the first are `used`."""
         self._round, self._width = self._round + 1, width
-        table = self.uniforms(1 + used * (self.size <= _MOST_ROWS_IN_A_KERNEL), self._round)
+        samples = 1 + used * (self.size <= _MOST_ROWS_IN_A_KERNEL)
+        table = uniform_bits(self._backend, self._seed, self._round, self.size, samples)
         self.phase, self._uniforms = table[0, :1, 0], table[:, :, 1:]
 
-    def uniforms(self, samples: int, stream: int = 0) -> Array:
-        """(1, size, samples) integers for `fraction`. Stream 0 belongs to no round."""
-        if samples * self.size > _MOST_KEPT:
-            table = _bits(self._seed, stream, self.size, samples)
-        else:
-            table = _kept_bits(self._seed, stream, self.size, 1 << samples.bit_length())
-        return self._backend.xp.asarray(table[:, :, :samples])
+    def uniforms(self, samples: int, size: int) -> Array:
+        """`uniform_bits` that belong to no round."""
+        return uniform_bits(self._backend, self._seed, 0, size, samples)
+
+    def draw_among(
+        self, draws: Array, *parts: tuple[tuple[Array, Lanes], int]
+    ) -> tuple[Array, Lanes]:
+        """Samples with so many rows from each of some sets, as `Backend.compact` gives those."""
+        lanes, sizes = self._backend.lanes(draws), tuple([size for _, size in parts])
+        sets = [x for (indices, own), _ in parts for x in (indices, own.counts)]
+        bits = self.uniforms(lanes.width, sum(sizes))
+        return self._backend.map(_mixer(sizes), lanes, bits, *sets, dtype=np.int32), lanes
 
     def draw(self, lanes: Lanes, rows: Rows) -> Array:
         """(problems, size, lanes) indices of rows."""
@@ -77,6 +83,15 @@ class Sampler:
         return self._backend.xp.asarray(np.ascontiguousarray(samples))
 
 
+def uniform_bits(backend: Backend, seed: int, stream: int, size: int, samples: int) -> Array:
+    """(1, size, samples) integers for `fraction`."""
+    if samples * size > _MOST_KEPT:
+        table = _bits(seed, stream, size, samples)
+    else:
+        table = _kept_bits(seed, stream, size, 1 << samples.bit_length())
+    return backend.xp.asarray(table[:, :, :samples])
+
+
 def _bits(seed: int, stream: int, size: int, samples: int) -> Array:
     raw = np.random.SFC64([stream, seed]).random_raw((samples * size + 1) // 2)
     return raw.view(np.int32)[: samples * size].reshape(1, samples, size).transpose(0, 2, 1)
@@ -88,6 +103,19 @@ _kept_bits = lru_cache(16)(_bits)
 
 def _uniform_rows(lane: Number, uniforms: Table, rows: Number) -> list[Number]:
     return distinct_rows(uniforms[lane], rows)
+
+
+@cache
+def _mixer(sizes: tuple[int, ...]) -> Formula:
+    def mixed_rows(lane: Number, uniforms: Table, *parts: Any) -> list[Number]:
+        shares = np.split(uniforms[lane], np.cumsum(sizes)[:-1])
+        return [
+            indices[np.fmax(np.fmin(place, count - 1), 0)][0]  # there may be too few rows
+            for own, indices, count in zip(shares, parts[::2], parts[1::2], strict=True)
+            for place in distinct_rows(own, count)
+        ]
+
+    return mixed_rows
 
 
 def _guided_rows(lane: Number, uniforms: Table, rows: Number) -> list[Number]:

@@ -66,12 +66,21 @@ class Leaders(NamedTuple):
     is_promising: Array
 
 
-def leaders(steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Array) -> Leaders:
+def leaders(
+    steps: Steps,
+    models: Array,
+    lanes: Lanes,
+    pool: Rows,
+    to_beat: Array,
+    groups: int = 0,
+    share: float = _WORTH_REFINING,
+) -> Leaders:
     """Score models on the pool, and take the best in each of a few interleaved groups of lanes.
 
     That always includes the best of all, and takes one pass where the best few would take a sort.
+    Those with this `share` of the best score are promising.
     """
-    backend, groups = steps.backend, steps.candidates
+    backend, groups = steps.backend, groups or steps.candidates
     lanes = Lanes(lanes.counts, lanes.width + -lanes.width % groups)
     scores = steps.score(models, lanes, pool)
     if steps.is_strict:  # that costs too much to ask of every model
@@ -81,19 +90,19 @@ def leaders(steps: Steps, models: Array, lanes: Lanes, pool: Rows, to_beat: Arra
     is_lone = backend.on_host and len(scores) == 1  # argmax is much the quicker to start
     best = scores[:, :, scores.argmax()] if is_lone else scores.max(axis=2)
     arrays = ranks, models, scores, best, backend.xp.asarray(to_beat, scores.dtype)
-    formula = _leader(groups)
+    formula = _leader(groups, share)
     return Leaders(scores, *backend.map(formula, backend.full_lanes(len(scores), groups), *arrays))
 
 
 @cache
-def _leader(groups: int) -> Formula:
+def _leader(groups: int, share: float) -> Formula:
     def leader(
         group: Number, ranks: Table, models: Table, scores: Table, best: Vector, to_beat: Number
     ) -> Any:
         lane, top = ranks[group][0] * groups + group, np.fmax(best[0], to_beat)
         score = scores[lane][0]
         # An empty group's lane may lie beyond the models.
-        return top, models[where(score > 0, lane, 0)], score > _WORTH_REFINING * top
+        return top, models[where(score > 0, lane, 0)], score > share * top
 
     return leader
 

@@ -5,21 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array, Lanes
+from gpuransac.backends import Array
 from gpuransac.formula import Number, where
 from gpuransac.formula.program import Table
-from gpuransac.ransac import challenge
 from gpuransac.ransac.batching import groups
 from gpuransac.ransac.copies import Copies
 from gpuransac.ransac.history import History
+from gpuransac.ransac.local_optimization import optimized
 from gpuransac.ransac.options import Options
-from gpuransac.ransac.rows import EVERYONE, Members, Rows
+from gpuransac.ransac.rows import EVERYONE, Members, Rows, members_where
 from gpuransac.ransac.sampling import Sampler
 from gpuransac.ransac.scoring import Leaders, leaders, preview, rivals
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Hypotheses, Steps
 from gpuransac.ransac.stopping import Report, Tally
 
-_POLISH_PASSES = 30
+_SAME_OPTIMUM, _STILL_GAINING = 0.999, 1.01  # of the score
+_MOST_OPTIMIZATIONS = 5
 
 
 def _within_cap(lane: Number, accepted: Table, usable: Table, count: Number, wanted: Number) -> Any:
@@ -29,12 +30,11 @@ def _within_cap(lane: Number, accepted: Table, usable: Table, count: Number, wan
 
 
 def _crown(
-    lane: Number, reigning: Table, refined: Table, top: Table, samples: Any, models: Any
+    lane: Number, reigning: Table, refined: Table, top: Table, samples: Number, models: Number
 ) -> Any:
     """The champions; and all that the host needs to know of a round, to come over in one read."""
     best = where(refined[lane][SCORE] > reigning[lane][SCORE], refined[lane], reigning[lane])
-    counts = (0, 0) if samples is None else (samples, models)
-    return best, [best[SCORE], *Report(best[INLIERS], top[lane][0], *counts)]
+    return best, [best[SCORE], *Report(best[INLIERS], top[lane][0], samples, models)]
 
 
 class Search:
@@ -48,12 +48,15 @@ class Search:
         pool: Rows,
         whole: Rows,
         is_ranked: bool,
+        sought: Array = 0,
     ) -> None:
-        self._sampler = Sampler(
+        """No model with fewer inliers than are `sought` among all rows needs to be found."""
+        self.sampler = Sampler(
             steps.backend, options.seed, sample_size, is_ranked, steps.samples_nearby
         )
-        share = self._sampler.uniform_share
+        share = self.sampler.uniform_share
         self.tally = Tally(options, sample_size, pool.counts, whole.counts, share, steps.growth)
+        self.tally["sought"][:] = sought * pool.counts / whole.counts
         may_be_fooled = sample_size == steps.sample_size and not steps.spots_copies
         self._copies = Copies(steps, pool) if may_be_fooled else None
         self.history = History(steps, len(pool.counts)) if options.history else None
@@ -65,31 +68,42 @@ class Search:
         """The champions' scores, on the host."""
 
     def run(self, after_round: Callable[[Tally], None] | None) -> Array:
-        """Each problem's best model, as (problems, parameters); None if none has any."""
-        return None if self.explore(after_round) is None else self._polish()
+        """Each problem's best model, as a (problems, fields, 1) table; None if none has any."""
+        if self.explore(after_round) is None:
+            return None
+        best = self._best()
+        # An optimum that two starts have reached is seldom a local one, unless it has few rows.
+        runner_up, top = np.sort(self._scores)[:, -2:].T
+        is_open = (runner_up < _SAME_OPTIMUM * top) | (top < 2 * self._steps.sample_size)
+        is_open &= (top > 0) & (self._steps.dof > 0)
+        for _ in range(_MOST_OPTIMIZATIONS):
+            if not np.count_nonzero(is_open):
+                break
+            members = members_where(is_open)
+            pool = self._pool.select(self._backend, members)
+            best[members] = optimized(self._steps, best[members], pool, self.sampler)
+            before, top = top, self._backend.to_host(best)[:, SCORE, 0].copy()
+            is_open &= top > _STILL_GAINING * before
+        return best
 
     def explore(self, after_round: Callable[[Tally], None] | None = None) -> Array:
         """The champions, as `Steps.refine` gives them; None if no problem has any."""
         tally = self.tally
         draws = tally["next_draws"]
         while most := int(draws.item(draws.argmax())):
-            self._sampler.start_round(tally.width, most)
+            self.sampler.start_round(tally.width, most)
             tally.start_round()
             for members in self._groups(draws):
                 tally.add(members, self._play(members))
             if after_round:
                 after_round(tally)
-        if self._champions is None:
-            return None
-        if self._steps.rows_that_decide and self._sampler.size == self._steps.sample_size:
-            self._challenge()
         return self._champions
 
     def _groups(self, draws: Array) -> list[Members]:
         """The problems still searching, as many at a time as half of the memory budget holds."""
         if len(draws) == 1:
             return [EVERYONE] if draws[0] else []
-        each = self._steps.bytes_a_sample(self._sampler.size)
+        each = self._steps.bytes_a_sample(self.sampler.size)
         return groups(draws, self._options.memory_budget // (2 * each), self._backend)
 
     def _play(self, members: Members) -> Array:
@@ -97,7 +111,7 @@ class Search:
         steps, backend, tally = self._steps, self._backend, self.tally
         pool, quota = self._pool.select(backend, members), tally["quota"][members]
         problems, lanes = len(quota), backend.lanes(tally["next_draws"][members])
-        samples = self._sampler.draw(lanes, pool)
+        samples = self.sampler.draw(lanes, pool)
         solved = steps.solve(samples, lanes, pool)
         if not solved.models.shape[1]:  # an ArrayModel that has yet to see a usable sample
             return np.zeros((problems, len(Report._fields)))
@@ -108,7 +122,7 @@ class Search:
         chosen = Hypotheses(None, *backend.compact(counted.reshape(problems, 1, -1)))
         alive = solutions = steps.collect(solved, chosen, samples, pool)
         to_beat, rows = tally["best_unrefined"][members], tally["previewed"][members]
-        if passed := preview(steps, alive.models, alive.lanes, pool, rows, self._sampler.phase):
+        if passed := preview(steps, alive.models, alive.lanes, pool, rows, self.sampler.phase):
             alive = alive.subset(backend, *passed)
         best = leaders(steps, alive.models, alive.lanes, pool, to_beat)
 
@@ -123,28 +137,8 @@ class Search:
             self.history.note_refined(members, done + counted, champions)
         return report
 
-    def _challenge(self) -> None:
-        steps, backend, tally = self._steps, self._backend, self.tally
-        draws = challenge.draws(steps, tally, self._pool.counts, self._options.max_iterations)
-        for members in self._groups(draws):
-            pool, scores = self._pool.select(backend, members), self._scores[members]
-            ranks = backend.xp.asarray(scores.argmax(axis=1)[:, None, None])
-            one_lane = backend.full_lanes(len(scores), 1)
-            champion = backend.take(self._champions[members][:, PARAMS], ranks, one_lane)
-            settings = self._sampler, draws[members], tally["converged"][members] == 0
-            if best := challenge.challengers(
-                steps, champion[:, :, 0], scores.max(axis=1), pool, *settings
-            ):
-                _, report = self._promote(members, best, pool)
-                tally["inliers"][members] = Report(*report.T).inliers
-
     def _promote(
-        self,
-        members: Members,
-        best: Leaders,
-        pool: Rows,
-        samples: Array = None,
-        models: Array = None,
+        self, members: Members, best: Leaders, pool: Rows, samples: Array, models: Array
     ) -> tuple[Array, Array]:
         """Refine the leaders, and keep those that beat their lane's champion."""
         steps, backend = self._steps, self._backend
@@ -167,8 +161,8 @@ class Search:
             return champions, fields[:, 1:, scores.argmax()].astype(float)
         return champions, fields[np.arange(len(fields)), 1:, scores.argmax(axis=1)].astype(float)
 
-    def _polish(self) -> Array:
-        """Refine the best champion on all rows, in float64."""
+    def _best(self) -> Array:
+        """Among champions that the pool cannot tell apart, all rows decide."""
         steps, backend, xp, whole = self._steps, self._backend, self._backend.xp, self._whole
         champions, ranking = self._champions[:, PARAMS], self._scores
         if whole.lanes.width > self._pool.lanes.width:
@@ -181,7 +175,4 @@ class Search:
                 ranking = np.where(contends.any(axis=1, keepdims=True), on_all_rows, ranking)
 
         best = xp.asarray(ranking.argmax(axis=1)[:, None, None])
-        lanes = Lanes(xp.asarray(self.tally["inliers"].astype(bool), np.int32), 1)
-        winners = backend.take(champions, best, lanes, np.float64)
-        polished = steps.polish(winners, lanes, whole, _POLISH_PASSES)
-        return steps.restore(polished[:, PARAMS], lanes, whole)[:, :, 0]
+        return backend.take(self._champions, best, backend.full_lanes(len(best), 1))

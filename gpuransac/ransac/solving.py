@@ -111,5 +111,6 @@ class Solver:
         starts = xp.ascontiguousarray(hypotheses.models.transpose(0, 2, 1)).reshape(count, -1, 1)
         exists = xp.arange(width) < hypotheses.lanes.counts[:, None]
         lanes = Lanes(exists.ravel().astype(np.int32), 1)
-        fitted = self._plain.run(backend, starts, lanes, own_rows, _LARGE_SAMPLE_PASSES)[:, PARAMS]
+        fitted = self._plain.run(backend, starts, lanes, own_rows, _LARGE_SAMPLE_PASSES)
+        fitted = fitted[:, PARAMS][:, : starts.shape[1]]
         return xp.ascontiguousarray(fitted.reshape(problems, width, -1).transpose(0, 2, 1))

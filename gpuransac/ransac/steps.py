@@ -52,7 +52,14 @@ class Steps(ABC):
     backend: Backend
     columns: Columns
     sample_size: int
-    rows_that_decide = 0
+    rows_that_decide = 1
+    fits_matches = False
+    is_regression = False
+    has_twins = False
+    dof = 0
+    """For a formula model."""
+    conditioning: Any = None
+    """What tells if the inliers determine the model, where that can be told."""
     samples_nearby = False
     noise_dimensions = 0
     measured_in: tuple[int, ...] = (-1,)
@@ -90,6 +97,25 @@ class Steps(ABC):
         """The columns that say where a row is."""
         return np.flatnonzero(~self._are_in(self.directions_in))
 
+    @property
+    @abstractmethod
+    def solutions(self) -> int:
+        """The most models that one sample gives."""
+
+    @property
+    def simpler(self) -> Steps | None:
+        """For the model that `Model.simpler` names."""
+        return None
+
+    @property
+    def ignores_copies(self) -> bool:
+        """A regression's equal rows are data, and a model of one row may be the commonest."""
+        return self.sample_size > 1 and not self.is_regression
+
+    def midway(self, first: Array, second: Array, rows: Rows) -> Array:
+        """Between two (problems, parameters) models."""
+        return (first + second) / 2
+
     def _are_in(self, arrays: tuple[int, ...]) -> Array:
         is_chosen = np.zeros(len(self.columns), bool)
         is_chosen[list(arrays)] = True
@@ -107,6 +133,12 @@ class Steps(ABC):
         """The chosen origins with their models."""
         return chosen._replace(models=self.backend.take(solved.models, *chosen[1:]))
 
+    def hypotheses(self, samples: Array, lanes: Lanes, rows: Rows) -> Hypotheses:
+        """All of the samples' models that pass their checks."""
+        solved = self.solve(samples, lanes, rows)
+        accepted = self.backend.compact(solved.accepted.reshape(len(samples), 1, -1))
+        return self.collect(solved, Hypotheses(None, *accepted), samples, rows)
+
     @abstractmethod
     def score(
         self, models: Array, lanes: Lanes, rows: Rows, only: Array = None, strict: bool = False
@@ -122,13 +154,16 @@ class Steps(ABC):
     ) -> Array:
         """Raise each model's score, in at most so many passes. Gives SCORE, INLIERS and PARAMS."""
 
-    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> Array:
-        """The last refinement."""
-        return self.refine(models, lanes, rows, passes)
+    @abstractmethod
+    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Any]:
+        """The last refinement: its models, and for a formula model its `NormalEquations`."""
 
     @abstractmethod
-    def sides(self, params: Array, rows: Rows) -> Any:
-        """Masks of each problem's inliers and outliers, from (problems, parameters)."""
+    def classify(self, params: Array, rows: Rows) -> Any:
+        """From (problems, parameters): the mask of inliers, and ``(distance / threshold)**2``.
+
+        That is infinite for a row that the model does not admit.
+        """
 
     @abstractmethod
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:

@@ -73,6 +73,8 @@ class Standing(NamedTuple):
 
     pooled: Numbers
     rows: Numbers
+    sought: Numbers
+    """The fewest inliers in the pool of a model that is of any use."""
     stage: Numbers
     """How many of these there have been: a sample, a model, and an inlier."""
     draws: Numbers
@@ -147,11 +149,13 @@ class Tally:
         degenerate = now.degenerate + now.next_draws - report.samples
         samples = now.samples + least(report.samples, now.quota)
 
-        doubt = _POOL_ERRORS * root(inliers * (1 - inliers / pooled) * (1 - pooled / now.rows))
+        least_missed = most(inliers, now.sought)
+        unseen = (1 - least_missed / pooled) * (1 - pooled / now.rows)
+        doubt = _POOL_ERRORS * root(least_missed * most(unseen, 0))
         # Copies of a row swell the inliers, but the clean samples that they add are of no use.
         surplus = report.copies * (1 - 1 / self._sample_size) * (inliers < pooled)
         worth = self._uniform_share * (1 - degenerate / draws)
-        log_miss = _log_miss(inliers - doubt - surplus, pooled, self._sample_size) * worth
+        log_miss = _log_miss(least_missed - doubt - surplus, pooled, self._sample_size) * worth
         needed = _needed(log_miss, options.confidence)
 
         iterations = most(samples, draws // DRAWS_AN_ITERATION)
@@ -162,6 +166,7 @@ class Tally:
         return Standing(
             pooled=pooled,
             rows=now.rows,
+            sought=now.sought,
             stage=1 * (samples > 0) + (models > 0) + (inliers > 0),
             draws=draws,
             degenerate=degenerate,

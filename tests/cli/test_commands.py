@@ -40,9 +40,9 @@ def test_the_summary_is_for_people():
 
 def test_every_keyword_is_an_option():
     result = run(
-        "fit line plane.csv --columns x,2 --threshold 5 --sample-size 5% --min-iterations 50 "
-        "--max-iterations 50 --min-inliers 0.4 --confidence 1 --seed random --history --progress "
-        "--memory-budget 1000000 --json"
+        "fit line plane.csv --columns x,2 --threshold 1.5 --sample-size 5% --min-iterations 50 "
+        "--max-iterations 50 --min-inliers 0.2 --confidence 1 --seed random --history --progress "
+        "--memory-budget 1000000 --max-false-alarms none --json"
     )
     [record] = records(result.stdout)
     assert (record["iterations"], record["converged"], record["columns"]) == (50, False, ["x", "y"])

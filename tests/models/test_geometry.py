@@ -115,7 +115,11 @@ def test_pure_rotation_gives_the_rotation(backend, noise):
     assert fit.inliers[truth].all()
     assert_is_rotation(fit.params.rotation)
     np.testing.assert_allclose(fit.params.rotation.ravel(), case.params[0, :9], atol=5e-3)
-    assert np.linalg.norm(fit.params.translation) == pytest.approx(1)
+    assert not fit.params.translation.any()
+    turned = views.pixels(
+        np.c_[data[0], np.ones(200)] @ np.linalg.inv(K).T @ fit.params.rotation.T, OTHER_K
+    )
+    np.testing.assert_allclose(fit.residuals, np.linalg.norm(turned - data[1], axis=1), atol=1e-9)
 
 
 @pytest.mark.parametrize(("relief", "baseline"), [(0, 2), (3, 0.2)])

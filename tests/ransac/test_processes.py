@@ -96,7 +96,7 @@ ENDLESS = """
 import signal, numpy as np, gpuransac as gr
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-points = np.random.default_rng(0).random((2, 20_000, 2))
+points = np.random.default_rng(0).random((2, 20_000, 2)) * [9, 0.3]
 before = gr.fit_many(gr.Line(), points, 0.1, backend="cpu")
 try:
     print(flush=True)

@@ -61,5 +61,8 @@ def test_on_cpu_neither_neighbours_nor_memory_matter(plant, keywords):
 
 def test_seeds_differ_and_none_is_fresh(backend):
     case = planted.line(share=0)
-    found = [bits(case.fit(backend, max_iterations=1, seed=seed)) for seed in (1, 2, None, None)]
+    found = [
+        bits(case.fit(backend, max_iterations=1, max_false_alarms=None, seed=seed))
+        for seed in (1, 2, None, None)
+    ]
     assert len(set(found)) == 4

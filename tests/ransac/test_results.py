@@ -29,8 +29,8 @@ def test_stacked_problems_are_padded_with_nan(backend, memory_budget):
 
 def test_each_problem_has_its_own_threshold(backend):
     case = planted.line()
-    fits = gr.fit_many(gr.Line(), [case.data] * 2, [0.1, 100], backend=backend)
-    assert fits.n_inliers.tolist() == [100, 200]
+    fits = gr.fit_many(gr.Line(), [case.data, 1000 * case.data], [0.1, 100], backend=backend)
+    assert fits.n_inliers.tolist() == [100, 100]
     assert fits.params.slope.shape == (2,)
 
 

@@ -43,7 +43,7 @@ def test_the_preview_drops_poor_models_and_rarely_a_good_one(backend):
     table[:, 2] = np.random.default_rng(0).permuted(
         np.tile(np.arange(1000) >= 100, (problems, 1)), axis=1
     )
-    counts, setting = np.full(problems, 1000), xp.full((problems, 8 + steps.options.size), 100.0)
+    counts, setting = np.full(problems, 1000), xp.full((problems, 9 + steps.options.size), 100.0)
     pool = Rows(xp.asarray(table), device.lanes(counts), counts, setting)
     as_good_and_hopeless = xp.asarray(np.tile([[0, 0], [0, 0], [1, 1], [0, 5.0]], (problems, 1, 1)))
     lanes, rows = device.full_lanes(problems, 2), preview_rows(np.full(problems, 100.0), counts)

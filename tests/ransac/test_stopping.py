@@ -68,7 +68,7 @@ def test_degenerate_samples_are_redrawn_without_counting(backend):
     )
     assert fit.iterations == 200
     assert spy.drawn > 1500
-    assert fit.params[0] < 100
+    assert fit.candidates[0].params[0] < 100
 
 
 def test_redraws_are_bounded(backend):

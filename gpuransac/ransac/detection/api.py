@@ -10,7 +10,7 @@ from gpuransac.backends import Array, device_for, module_of, on_host
 from gpuransac.models import AnyModel
 from gpuransac.models.base import split_columns
 from gpuransac.models.options import for_problem
-from gpuransac.ransac.detection.claiming import Claimer
+from gpuransac.ransac.detection.claiming import Claim, Claimer
 from gpuransac.ransac.detection.labelling import Instance, Labeller
 from gpuransac.ransac.detection.results import Detection, InstanceFit
 from gpuransac.ransac.detection.thresholds import scene_threshold
@@ -22,6 +22,7 @@ from gpuransac.ransac.packing import by_quality, pools, usable_rows
 from gpuransac.ransac.problems import on_grid, one_problem
 from gpuransac.ransac.progress import Progress
 from gpuransac.ransac.rows import Batch
+from gpuransac.ransac.validation.duplicates import without_spikes
 
 _ONLY = np.zeros(1, np.int64)
 
@@ -32,6 +33,7 @@ def detect(
     threshold: float | str,
     *,
     min_inliers: int | float,
+    max_false_alarms: float | None = 1,
     max_instances: int | None = None,
     max_gap: float | None = None,
     confidence: float = 0.999,
@@ -54,6 +56,7 @@ def detect(
         data: As for `fit`.
         threshold: The largest distance of a row from its instance, in the data's units.
         min_inliers: The fewest rows of an instance: a count, or a float share of the finite rows.
+        max_false_alarms: As for `fit`, for each instance among the rows that were still free.
         max_instances: Keep so many of the largest, and search no further than that takes.
         max_gap: Tell apart patches of one model that are farther apart than this. For a tuple, the
             gap is measured in its first array.
@@ -89,6 +92,11 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
     if rows < least:
         message = f"An instance takes {least:,} rows, but the data has {rows:,} that are finite."
         return _nothing(job, "too_few_rows", f"{message} Give more rows or lower min_inliers.")
+    if (
+        steps.ignores_copies
+        and (distinct := without_spikes(steps.backend, finite)).counts[0] >= steps.sample_size
+    ):
+        finite = distinct
     if job.is_auto:
         if (threshold := scene_threshold(steps, finite, least, job.options)) is None:
             return _nothing(job, "no_structure", NO_STRUCTURE_MESSAGE)
@@ -98,7 +106,7 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
     if batch.quality is not None:  # here, because a row must have one index in the pool and in all
         order = by_quality(steps.backend, finite, finite.lanes, steps.backend.xp.zeros(1))
         finite = finite._replace(quality=None).take(steps.backend, order, finite.lanes)
-    [(_, pool, whole)] = pools(steps, finite, rows, options.seed)
+    [(_, pool, whole)] = pools(steps, finite, int(finite.counts[0]), options.seed)
     claimer = Claimer(steps, pool, whole, options, gap, is_ranked=batch.quality is not None)
     labeller = Labeller(steps, batch, whole, least)
     for claims in claimer.sweeps(bar.after_batch):
@@ -109,6 +117,12 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
     if not instances and not claimer.has_models:
         message = "No sample gave a model that its checks accept. Check the data and its columns."
         return _nothing(job, "rejected" if claimer.has_samples else "degenerate", message, searched)
+    if not instances and claimer.has_refused:
+        message = (
+            f"No model with {least:,} rows within {job.thresholds[0]:g} is better than chance. "
+            "Check the model, the data's columns and the threshold."
+        )
+        return _nothing(job, "no_structure", message, searched)
     if not instances:
         message = (
             f"No instance has {least:,} rows within {job.thresholds[0]:g}. Raise threshold"
@@ -149,10 +163,17 @@ def _fits(
             iterations=claimer.iterations,
             backend=job.backend_name,
             history=None,
+            false_alarms=x.claim.false_alarms,
+            candidates=(),
             _columns=job.steps.columns,
+            _equations=partial(_equations, x.claim),
         )
         for x, count in zip(instances, counts, strict=True)
     ]
+
+
+def _equations(claim: Claim) -> tuple[Any, int] | None:
+    return claim.equations and (claim.equations, 0)
 
 
 def _nothing(

@@ -1,7 +1,7 @@
 """Taking instances out of the rows, one by one."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,12 @@ from gpuransac.ransac.detection.patches import Patch, in_box, patches
 from gpuransac.ransac.detection.proposals import Proposals
 from gpuransac.ransac.engine import pool_size
 from gpuransac.ransac.options import Options, rows_for
+from gpuransac.ransac.outcome import false_alarms
 from gpuransac.ransac.rows import Rows
 from gpuransac.ransac.search import Search
 from gpuransac.ransac.steps import PARAMS, SCORE, Steps
 from gpuransac.ransac.stopping import iterations_for
+from gpuransac.ransac.validation import validate
 
 _FIRST_PARTS = 64  # the first sweep seeks instances of this part of the rows
 _FINER = 8  # and each later one, so many times smaller ones
@@ -22,6 +24,8 @@ _QUICK_ITERATIONS = 2048
 _POOLED_INLIERS = 64  # of the smallest instance that is sought
 _SMALLEST_POOL = 4096
 _MOST_GROWING_STEPS = 12
+_TESTED_INLIERS = 512
+_SURROUNDINGS = 0.25  # of a patch's size
 _STILL_GROWING = 1.01
 _FARTHEST = 1e150  # beyond it, a squared gap overflows
 
@@ -31,6 +35,9 @@ class Claim(NamedTuple):
     """(1, parameters, 1), in the search's coordinates."""
     patch: Patch | None
     """With a largest gap: where its rows are."""
+    false_alarms: float = np.nan
+    equations: Any = None
+    """The `NormalEquations` of its polish."""
 
 
 class Claimer:
@@ -52,7 +59,7 @@ class Claimer:
         self._least = int(options.min_inliers)
         self.iterations, self.confidence, self.converged = 0, 1.0, True
         """Of the samples that were drawn from all free rows alike."""
-        self.has_samples = self.has_models = False
+        self.has_samples = self.has_models = self.has_refused = False
 
     def sweeps(self, after_claim: Callable[[int], None]) -> Iterator[list[Claim]]:
         """Each one's claims. The first seek large instances, and later ones smaller."""
@@ -64,10 +71,14 @@ class Claimer:
                 proposals.discard(model)
                 model, inliers = self._grown(model.astype(np.float64))
                 for claim, members in self._pieces(model, inliers, sought):
+                    inliers = self._backend.xp.concatenate([inliers, members])
+                    alarms = self._false_alarms(claim.model, members)
+                    if alarms > self._options.max_false_alarms:
+                        self.has_refused = True
+                        continue
                     self._is_free[members] = False
                     after_claim(len(members))
-                    claims.append(claim)
-                    inliers = self._backend.xp.concatenate([inliers, members])
+                    claims.append(claim._replace(false_alarms=alarms))
                 # Even if they were too few, or every model like this one would be tried too.
                 proposals.remove(inliers)
             yield claims
@@ -114,7 +125,7 @@ class Claimer:
         for steps_left in reversed(range(_MOST_GROWING_STEPS)):
             if patch is None or count:
                 params = model[:, :, 0].astype(self._rows.table.dtype)
-                near = (steps.sides(params, self._rows)[0][0, 0] & self._is_free).nonzero()[0]
+                near = (steps.classify(params, self._rows)[0][0, 0] & self._is_free).nonzero()[0]
                 inliers = near if patch is None else self._joined(inliers, near)
             if len(inliers) <= max(_STILL_GROWING * count, steps.sample_size) or not steps_left:
                 break
@@ -137,6 +148,20 @@ class Claimer:
             own, patch = self._grown(model, seeds[self._is_free[seeds]])
             if len(patch) >= sought:
                 yield Claim(own, Patch(self._points(patch), self._gap)), patch
+
+    def _false_alarms(self, model: Array, members: Array) -> float:
+        """Among the free rows, or for a patch among those around it."""
+        steps, backend, free = self._steps, self._backend, self._is_free.nonzero()[0]
+        if self._gap is not None:
+            own = self._points(members)
+            margin = self._gap + _SURROUNDINGS * np.ptp(own, axis=0).max()
+            free = free[backend.xp.asarray(in_box(self._points(free), own, margin))]
+        wanted = _TESTED_INLIERS * len(free) // len(members)
+        pool = self._rows.take(backend, some_of(free, max(_SMALLEST_POOL, wanted), self._rng))
+        best = steps.refine(model.astype(pool.table.dtype), backend.full_lanes(1, 1), pool, 1)
+        options = self._options._replace(seeks_ambiguity=False)
+        verdicts = validate(steps, best, pool, self._whole.setting, None, options)
+        return float(false_alarms(verdicts.log_false_alarms[0]))
 
     def _joined(self, patch: Array, inliers: Array) -> Array:
         """The inliers' patch that holds most of an earlier one. It may be up to twice as wide."""

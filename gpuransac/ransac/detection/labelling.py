@@ -7,7 +7,7 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.ransac.detection.claiming import Claim, first_array
 from gpuransac.ransac.rows import Batch, Rows
-from gpuransac.ransac.steps import PARAMS, Steps
+from gpuransac.ransac.steps import Steps
 
 _MOST_ROUNDS = 8
 _SETTLED = 5e-3  # the share of labelled rows that may still change
@@ -73,8 +73,8 @@ class Labeller:
 
     def _refitted(self, claim: Claim, members: Array) -> Claim:
         own = self._rows.take(self._backend, members)
-        polished = self._steps.polish(claim.model, self._one_lane, own, _POLISH_PASSES)
-        return claim._replace(model=polished[:, PARAMS].copy())
+        model, equations = self._steps.polish(claim.model, self._one_lane, own, _POLISH_PASSES)
+        return claim._replace(model=model.copy(), equations=equations)
 
     def _sorted_out(self, instances: list[Instance]) -> tuple[list[Instance], Array]:
         """Drop the weakest while any has too few rows, since the others may then gain some."""

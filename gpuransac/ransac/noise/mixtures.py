@@ -9,6 +9,8 @@ from gpuransac.backends import Array, module_of, on_host
 
 _FEWEST_FOLDS = 1.5  # factors of e in distance, over which outliers may be spread
 _PRIOR_INLIERS = 4  # or in a small table, a few rows that happen to line up would win
+_PRIOR_A_PARAMETER = 2.5  # against a model of a minority, since each bends it towards more of them
+_MAJORITY = 0.8
 _BLURRED = 1 / 20  # noise, against the thinnest side of the box
 _DECISIVE = 5.0  # a difference of likelihoods
 _THINNER = 1 / 5
@@ -95,7 +97,10 @@ def _split(
     of_outliers = xp.where(is_in_tail, xp.maximum(in_box, by_scale), in_box)
 
     of_labels = -xp.cumsum(xp.log((outliers + 1) / inliers), axis=1)  # rows choose inliers
-    likelihood = of_inliers + of_outliers + of_labels + _PRIOR_INLIERS * xp.log(inliers / rows)
+    share = inliers / rows
+    is_minority = xp.clip((_MAJORITY - share) / (_MAJORITY - 0.5), 0, 1)
+    prior = _PRIOR_INLIERS * xp.log(share) - _PRIOR_A_PARAMETER * sample_size * is_minority
+    likelihood = of_inliers + of_outliers + of_labels + prior
     is_valid = (spare >= xp.minimum(_FEWEST_SPARE_ROWS, rows - sample_size)) & (outliers >= 0)
     likelihood = xp.where(is_valid & xp.isfinite(likelihood), likelihood, -np.inf)
 

@@ -25,8 +25,6 @@ class Spread(NamedTuple):
     """The noise of rounding to the data's smallest step, as in a table of whole numbers."""
     finest: Array
     """The least threshold that arithmetic on such numbers can be held to."""
-    corners: Array
-    """(2, problems, columns): of the box that holds nearly all rows, however far."""
 
     @classmethod
     @np.errstate(all="ignore")
@@ -56,10 +54,10 @@ class Spread(NamedTuple):
         typical = np.where(typical > 0, typical, np.where(size > 0, size, 1.0))
         thinnest = np.maximum(_THINNEST * sides.max(axis=1), typical / 4)[:, None]
         corners = on_host(xp.stack([low[:, 0], high[:, 0]]))
-        lacking = np.maximum(thinnest - np.diff(corners[:, :, measured], axis=0)[0], 0)
-        corners[:, :, measured] += np.multiply.outer([-0.5, 0.5], lacking)
+        widths = corners[1] - corners[0]
+        widths[:, measured] = np.maximum(widths[:, measured], thinnest)
         # The rounding of a feature far from 0, such as a timestamp, carries over to the target.
-        offsets = np.nan_to_num(abs(corners[0]) / (corners[1] - corners[0]), posinf=0).max(axis=1)
+        offsets = np.nan_to_num(abs(corners[0]) / widths, posinf=0).max(axis=1)
         rounding = np.minimum(4 * _ROUNDING * offsets + 8 * np.finfo(rows.dtype).eps, _COARSEST)
         finest = (_FINEST + rounding) * typical + _ROUNDING * size
         return cls(
@@ -67,7 +65,6 @@ class Spread(NamedTuple):
             np.sort(np.maximum(sides, thinnest)),
             np.maximum(np.nan_to_num(on_host(step), posinf=0) / np.sqrt(12), finest / 3),
             finest,
-            corners,
         )
 
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.ransac.engine import fit_batch
-from gpuransac.ransac.noise.chance import against_chance
 from gpuransac.ransac.noise.mixtures import best_splits, sigmas
 from gpuransac.ransac.noise.repeats import without_repeats
 from gpuransac.ransac.noise.spreads import Spread
 from gpuransac.ransac.options import Options
+from gpuransac.ransac.outcome import FACTS
 from gpuransac.ransac.packing import usable_rows
 from gpuransac.ransac.rows import Batch, members_where, spread_row
 from gpuransac.ransac.steps import Steps
@@ -62,7 +62,12 @@ class _Trials:
         raw, lanes, counts = self._batch[:3]
         self._rungs = _RUNGS_IF_TRIMMED if steps.trims else RUNGS
         self._options = options._replace(
-            sample_size=steps.sample_size, min_inliers=1, min_iterations=0, history=False
+            sample_size=steps.sample_size,
+            min_inliers=1,
+            min_iterations=0,
+            history=False,
+            max_false_alarms=np.inf,
+            seeks_ambiguity=False,
         )
         self._is_row = xp.arange(lanes.width) < lanes.counts[:, None]
         rows = xp.where(self._is_row[..., None], raw, np.inf)
@@ -71,8 +76,8 @@ class _Trials:
         self._thresholds = self._spread.typical * RUNGS[-2]
         self._likelihood = np.full(len(counts), -np.inf)
         self._inliers = np.zeros(len(counts))
-        self._params: Array = None
-        self._residuals = xp.full(raw.shape[:2], np.nan)
+        self._facts = np.zeros(len(counts), FACTS)
+        """Of the likeliest trial, with its chance as it would be at the threshold that it gives."""
 
     def run(self) -> tuple[Array, Array]:
         steps, batch, options = self._steps, self._batch, self._options
@@ -89,13 +94,11 @@ class _Trials:
                 continue
             if len(small := found[batch.counts[found] <= _FEW_ROWS]):
                 self._climb(small, np.outer(self._thresholds[small], _CLOSE_RUNGS), cap)
-            own = batch.select(steps.backend, found)
-            own.thresholds[:] = self._thresholds[found]
-            arrays = self._params[found], self._residuals[found], self._spread.corners[:, found]
-            beats, chance = against_chance(steps, own, *arrays)
-            is_chance[found], inliers = ~beats, self._inliers[found]
-            needed = iterations_for(inliers, own.counts, steps.sample_size, options.confidence)
-            is_clear = (chance < _THIN) & (2 * inliers > own.counts)
+            facts, inliers, rows = self._facts[found], self._inliers[found], batch.counts[found]
+            beats = facts["log_false_alarms"] <= 0
+            is_chance[found] = ~beats
+            needed = iterations_for(inliers, rows, steps.sample_size, options.confidence)
+            is_clear = (facts["chance"] < _THIN) & (2 * inliers > rows)
             is_sure = (needed <= cap) | (is_clear & steps.trims)
             waiting = np.setdiff1d(waiting, found[beats & is_sure & (is_clear | (cap > _CAPS[0]))])
             if not len(waiting):
@@ -119,15 +122,12 @@ class _Trials:
 
         is_better = split.likelihood > self._likelihood[members]
         at, improved = np.flatnonzero(is_better), members[is_better]
-        if len(at):
-            params = outcome.params.reshape(*ladders.shape, -1)
-            if self._params is None:
-                self._params = np.full((len(self._inliers), params.shape[2]), np.nan)
-            self._params[improved] = params[at, rung[at]]
-            self._residuals[improved, :width] = residuals[at, rung[at]]
-            self._likelihood[improved] = split.likelihood[at]
-            self._inliers[improved] = split.inliers[at]
-            self._thresholds[improved] = threshold[at]
         ratio = threshold / ladders[np.arange(len(members)), rung]
+        self._facts[improved] = outcome.facts.reshape(ladders.shape)[at, rung[at]]
+        self._facts["chance"][improved] *= np.minimum(
+            ratio[at] ** min(steps.noise_dimensions, 8), 1e9
+        )
+        self._likelihood[improved] = split.likelihood[at]
+        self._inliers[improved], self._thresholds[improved] = split.inliers[at], threshold[at]
         is_far = (ratio > _NEAR_ITS_RUNG) | (ratio < 1 / _NEAR_ITS_RUNG)
         return is_better & is_far & (threshold > spread.finest[members])

@@ -153,9 +153,8 @@ class RANSACRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         if found.reason == "no_structure":
             message = "no linear model fits more rows than chance would, so its inliers mean little"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-            if found.threshold > 0:
-                found = fit(model, (X, y), found.threshold, **keywords)
-            if 2 * found.n_inliers < len(X):
+            found = found.candidates[0] if found.candidates else found
+            if not given and 2 * found.n_inliers < len(X):
                 return np.ones(len(X), bool), np.nan, found.iterations
         if not found.ok:
             raise ValueError(f"RANSAC could not find a valid consensus set. {found.message}")

@@ -1,0 +1,86 @@
+"""LO+ (Lebeda, Matas and Chum, BMVC 2012): getting a good model out of a local optimum.
+
+Least squares on small samples of its inliers gives other starts, and a threshold that begins wide
+lets the best of them reach rows that the model had left out.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gpuransac.backends import Array, Backend
+from gpuransac.formula import Number, Vector, where
+from gpuransac.formula.program import Formula, Table
+from gpuransac.ransac.rows import Rows
+from gpuransac.ransac.sampling import Sampler, fraction
+from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
+
+_SAMPLES = 16
+_FEWEST_ROWS = 12  # in one, which otherwise has twice a minimal sample's
+_WIDE, _WIDEST = 3.0, 200.0  # thresholds
+_PASSES = 3
+
+
+def optimized(steps: Steps, best: Array, pool: Rows, sampler: Sampler) -> Array:
+    """A (problems, fields, 1) table of refined models, each at least as good as before."""
+    backend, problems = steps.backend, len(best)
+    size, wide = max(2 * steps.sample_size, _FEWEST_ROWS), pool.widened(backend, _WIDE)
+    near, (counts, _) = backend.compact(steps.classify(best[:, PARAMS, 0], wide)[0])
+
+    # Each sample is a small problem of its own.
+    count, bits = problems * _SAMPLES, sampler.uniforms(size, _SAMPLES)
+    table = backend.map(
+        _sampled_rows, backend.full_lanes(problems, size), bits, pool.table, near, counts
+    )
+    setting, starts = (x.repeat(_SAMPLES, axis=0) for x in (wide.setting, best[:, PARAMS]))
+    lanes = backend.full_lanes(count, size)
+    samples = Rows(table.reshape(count, -1, size), lanes, np.full(count, size), setting)
+    fitted = steps.refine(starts, backend.full_lanes(count, 1), samples, _PASSES)
+    models = fitted.reshape(problems, _SAMPLES, -1).transpose(0, 2, 1)[:, PARAMS].copy()
+
+    scores = steps.score(models, backend.full_lanes(problems, _SAMPLES), pool)
+    one_lane = backend.full_lanes(problems, 1)
+    start = backend.take(models, scores.argmax(axis=2)[..., None], one_lane)
+    # The model of a mere sample may miss even the nearest other row by far.
+    is_bare = best[:, INLIERS, None] <= steps.sample_size + 1
+    if backend.xp.count_nonzero(is_bare):
+        reached = steps.refine(start, one_lane, pool.widened(backend, _WIDEST), _PASSES, is_bare)
+        start = backend.xp.where(is_bare, reached[:, PARAMS], start)
+    return better_of(backend, best, graduated(steps, start, pool))
+
+
+def graduated(
+    steps: Steps, models: Array, pool: Rows, only: Array = None, passes: int = 5
+) -> Array:
+    """As `Steps.refine`, but at first under a wider threshold."""
+    lanes = steps.backend.full_lanes(*models.shape[::2])
+    rough = steps.refine(models, lanes, pool.widened(steps.backend, _WIDE), _PASSES, only)
+    return steps.refine(rough[:, PARAMS].copy(), lanes, pool, passes, only)
+
+
+def best_lane(backend: Backend, refined: Array) -> Array:
+    return better_of(backend, None, refined)
+
+
+def better_of(backend: Backend, best: Array, refined: Array) -> Array:
+    """Each problem's highest score, in a table of one lane, among `best` and a few others."""
+    one_lane = backend.full_lanes(len(refined), 1)
+    return backend.map(_chooser(refined.shape[2]), one_lane, best, refined)
+
+
+@cache
+def _chooser(lanes: int) -> Formula:
+    def better(lane: Number, best: Table | None, refined: Table) -> Any:
+        chosen = refined[0] if best is None else best[lane]
+        for other in range(lanes):
+            chosen = where(refined[other][SCORE] > chosen[SCORE], refined[other], chosen)
+        return chosen
+
+    return better
+
+
+def _sampled_rows(lane: Number, bits: Table, table: Table, near: Table, count: Number) -> Vector:
+    """One row of each sample. A row may be drawn twice, which least squares does not mind."""
+    places = [np.fmax(np.fmin(np.floor(x * count), count - 1), 0) for x in fraction(bits[lane])]
+    return np.concatenate([table[near[place][0]] for place in places])

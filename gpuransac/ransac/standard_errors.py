@@ -1,0 +1,124 @@
+"""How far a fit's parameters may be from the truth, from the normal equations of its polish."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from gpuransac import backends
+from gpuransac.backends import Array, on_host
+from gpuransac.formula import Number, Vector, where
+from gpuransac.formula.derivatives import linearize
+from gpuransac.formula.matrices import symmetric
+from gpuransac.formula.program import Formula, Table
+from gpuransac.models.layout import Layout
+from gpuransac.models.recipe import Recipe
+from gpuransac.ransac.rows import Setting
+from gpuransac.ransac.steps import INLIERS, PARAMS
+
+_SHELL = 0.75  # thresholds, from where on the inliers show how many rows lie at the threshold
+_LEAST_EIGENVALUE = 1e-15
+_NUDGE = 1e-3  # standard errors
+
+
+@dataclass
+class NormalEquations:
+    """Those of a group of problems, which stay on the device until an error is asked for."""
+
+    recipe: Recipe
+    state: Array
+    """As `Steps.polish` gives it."""
+    setting: Array
+    frame: Array
+
+    def errors(self, at: int, params: Any, ratios: Array) -> Any:
+        """For one problem, with its inliers' distances in thresholds."""
+        recipe, count = self.recipe, len(ratios)
+        freedom, dimensions = count * recipe.noise_dimensions - recipe.dof, recipe.noise_dimensions
+        variance = float((ratios * ratios).sum()) / freedom if freedom > 0 else np.nan
+        # Rows that cross the threshold as the model moves pull it further, as in any M-estimator.
+        at_edge = int((ratios > _SHELL).sum()) / (1 - _SHELL) / 2
+        stiffness = max(1 - at_edge / (dimensions * max(count, 1)), 0.2)
+        deviations = self._deviations[at] * np.sqrt(variance / max(count, 1)) / stiffness
+        if recipe.layout.record is None:
+            return recipe.layout.unflatten(np.linalg.norm(deviations, axis=1))
+        return StandardErrors(recipe.layout, params, deviations)
+
+    @cached_property
+    def _deviations(self) -> Array:
+        """(problems, parameters, dof): a root of the covariance of one row with noise of 1."""
+        state, setting, frame = map(on_host, (self.state, self.setting, self.frame))
+        size, dof, numpy = self.recipe.layout.size, self.recipe.dof, backends.get("numpy")
+        params, products = np.split(state[:, PARAMS], [size], axis=1)
+        lanes = numpy.full_lanes(len(state), 1)
+        slopes, is_free = numpy.map(_sensitivity(self.recipe), lanes, params, setting, frame)
+
+        with np.errstate(all="ignore"):
+            per_row = products[:, dof : dof + dof * (dof + 1) // 2, 0] / state[:, INLIERS]
+            information = symmetric(per_row * Setting.read(setting.T).sharpness[:, None], dof)
+            units = np.nan_to_num(
+                is_free[:, :, 0] / np.sqrt(information.diagonal(0, 1, 2)), posinf=1e150
+            )
+            scaled = information * units[:, None] * units[..., None]
+        values, vectors = np.linalg.eigh(np.nan_to_num(scaled) + np.eye(dof) * (1 - is_free))
+        root = units[..., None] * vectors / np.sqrt(np.maximum(values, _LEAST_EIGENVALUE))[:, None]
+        return slopes.reshape(-1, size, dof) @ root
+
+
+class StandardErrors:
+    """Named and shaped like a fit's `params`, with derived ones such as a line's ``slope``."""
+
+    def __init__(self, layout: Layout, params: Any, deviations: Array) -> None:
+        self._layout, self._params, self._deviations = layout, params, deviations
+        self._values = layout.unflatten(np.linalg.norm(deviations, axis=1))
+        self._record, self._fields = type(params), params._fields
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in self._fields:
+            return getattr(self._values, name)
+        if not isinstance(getattr(self._record, name, None), property):
+            raise AttributeError(f"the parameters have no {name!r}")
+        if getattr(self._params, name) is None:
+            return None
+        numbers = np.concatenate([np.ravel(part) for part in self._params])
+        with np.errstate(all="ignore"):  # the slope of an upright line has no error
+            moved = [self._layout.unflatten(numbers + _NUDGE * x) for x in self._deviations.T]
+            changes = [np.subtract(getattr(x, name), getattr(self._params, name)) for x in moved]
+            return np.linalg.norm(changes, axis=0) / _NUDGE
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self._values
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __getitem__(self, position: int) -> Any:
+        return self._values[position]
+
+    def _asdict(self) -> dict[str, Any]:
+        return dict(zip(self._fields, self._values, strict=True))
+
+    def __repr__(self) -> str:
+        return f"StandardErrors({', '.join(f'{k}={v!r}' for k, v in self._asdict().items())})"
+
+
+@lru_cache(64)
+def _sensitivity(recipe: Recipe) -> Formula:
+    def sensitivity(lane: Number, models: Table, numbers: Vector, frame: Vector | None) -> Any:
+        """How the returned parameters follow a step, and which of its entries no limit holds."""
+        model, params = recipe.bind(Setting.read(numbers).options), models[lane]
+
+        def returned(step: Vector) -> Vector:
+            moved = recipe.update(model, params, step)
+            return moved if frame is None else recipe.restore(model, moved, frame)
+
+        is_free: list[Number] = [1.0] * recipe.dof
+        for at, (low, high) in model.leeway(recipe.layout.unflatten(params)).items():
+            is_free[at] = where((low < 0) & (high > 0), 1.0, 0.0)
+        return linearize(lane.tape, returned, recipe.dof)[1], is_free
+
+    return sensitivity

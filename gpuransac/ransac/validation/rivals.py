@@ -1,0 +1,148 @@
+"""A second model, far from the best, that fits the same rows as well.
+
+Two views of a plane have two poses, and so has a small flat target. Samples of the inliers give
+both, so no model needs to know its own twin.
+"""
+
+from functools import cache
+from math import prod
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.formula import Number, Vector, dot, largest, some
+from gpuransac.formula.program import Formula, Table
+from gpuransac.ransac.local_optimization import best_lane, graduated, optimized
+from gpuransac.ransac.rows import Rows
+from gpuransac.ransac.sampling import Sampler
+from gpuransac.ransac.scoring import leaders
+from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
+from gpuransac.ransac.validation.conditioning import noise_variance
+from gpuransac.ransac.validation.consensus import Consensus, subsample
+from gpuransac.ransac.validation.significance import log_false_alarms
+
+_DRAWS, _STARTS, _ROWS = 24, 16, 64
+_APART, _FAR_APART = 0.1, 0.4  # of a parameter's size: about 6 and 25 degrees
+_WORTH_REFINING, _WORTH_OPTIMIZING = 0.25, 0.6  # of the best score
+_PASSES = 8
+_FAR_OFF = 12.0  # variances, beyond which a row costs no more
+_DECISIVE = 10.0  # twice the logarithm of a ratio of likelihoods
+_CLEARLY_OFF = 3.0  # thresholds
+_FALSE_ALARMS = 0.01
+_STANDARD_ERRORS = 3.5
+
+
+def contested(
+    steps: Steps, consensus: Consensus, scores: Array, chance: Array, sampler: Sampler
+) -> tuple[Array, Array, Array] | None:
+    """The best models, their rivals, and on the host whether each rival is as good.
+
+    Only the problems with a positive score, given on the host, are looked at. None if none of them
+    has a rival worth refining.
+    """
+    backend, pool = steps.backend, consensus.pool
+    rival = _proposed(steps, consensus, scores, sampler)
+    if rival is None:
+        return None
+    # Outliers that happen to fit can hold either of them away from its optimum.
+    is_open, one_lane = rival[:, SCORE, None] > 0, backend.full_lanes(len(rival), 1)
+    rival = steps.refine(rival[:, PARAMS].copy(), one_lane, pool, steps.passes, is_open)
+    both = [
+        backend.xp.where(is_open, optimized(steps, x, pool, sampler), x)
+        for x in (consensus.best, rival)
+    ]
+    table = backend.xp.concatenate(both, axis=2)
+    first = best_lane(backend, table)
+    second = _best_other(steps, table, first[:, PARAMS, 0])
+
+    dimensions = steps.noise_dimensions or 1
+    weigh, judge = _comparison(steps.dof, dimensions, steps.sample_size, steps.rows_that_decide)
+    models = first[:, PARAMS, 0], second[:, PARAMS, 0]
+    squares = [steps.classify(x, pool)[1] for x in (*models, steps.midway(*models, pool))]
+    sums = backend.reduce(weigh, one_lane, pool.lanes, first, *squares)
+    is_far = backend.map(
+        _differs(steps.layout.shapes, _FAR_APART), one_lane, second[:, PARAMS], models[0]
+    )
+    arrays = first, second, sums, is_far, backend.xp.asarray(chance)
+    is_as_good = backend.map(judge, one_lane, *arrays)
+    return first, second, backend.to_host(is_as_good & is_open)[:, 0, 0]
+
+
+def _proposed(steps: Steps, consensus: Consensus, scores: Array, sampler: Sampler) -> Array:
+    """Each problem's best other model on a subsample of the inliers, or zeros; None if none has."""
+    backend, pool = steps.backend, consensus.pool
+    table, picks = subsample(backend, pool, consensus.inliers, _ROWS)
+    inliers = Rows(table, picks, np.minimum(scores, _ROWS), pool.setting)
+    samples = sampler.draw_among(_DRAWS * (scores > 0), (consensus.inliers, steps.sample_size))
+    found = steps.hypotheses(*samples, pool)
+    is_other = backend.map(
+        _differs(steps.layout.shapes), found.lanes, found.models, consensus.params
+    )
+    models, _, lanes = found.subset(backend, *backend.compact(is_other))
+    starts = leaders(steps, models, lanes, inliers, inliers.counts, _STARTS, _WORTH_REFINING)
+    if not backend.xp.count_nonzero(starts.is_promising):
+        return None
+    refined = graduated(steps, starts.models, inliers, starts.is_promising, _PASSES)
+    rival = _best_other(steps, refined, consensus.params)
+    is_close = rival[:, SCORE, None] > _WORTH_OPTIMIZING * starts.top[:, :, :1]
+    return rival * is_close if backend.xp.count_nonzero(is_close) else None
+
+
+def _best_other(steps: Steps, refined: Array, params: Array) -> Array:
+    """Among those that differ from a model. It is zeros if none does."""
+    backend, differs = steps.backend, _differs(steps.layout.shapes)
+    is_other = backend.map(
+        differs, backend.full_lanes(*refined.shape[::2]), refined[:, PARAMS], params
+    )
+    return best_lane(backend, refined * is_other)
+
+
+@cache
+def _differs(shapes: tuple[tuple[int, ...], ...], apart: float = _APART) -> Formula:
+    ends = np.cumsum([prod(shape) for shape in shapes])[:-1]
+
+    def differs(lane: Number, models: Table, params: Vector) -> Number:
+        fields = zip(np.split(models[lane], ends), np.split(params, ends), strict=True)
+        return some(
+            dot(a - b, a - b) > apart**2 * largest([dot(a, a), dot(b, b), 1.0]) for a, b in fields
+        )
+
+    return differs
+
+
+@cache
+def _comparison(
+    dof: int, dimensions: int, sample_size: int, deciding: int
+) -> tuple[Formula, Formula]:
+    def advantage(lane: Number, row: Number, first: Table, *squares: Table) -> list[Number]:
+        variance, freedom = noise_variance(first[lane], dof, dimensions)
+        # From few rows, the noise may well be far larger than it seems, as in Student's t.
+        steps = _DECISIVE / np.fmax(freedom, 1)
+        variance = np.fmin(variance * (np.exp(steps) - 1) / steps, np.fmax(variance, 1 / _DECISIVE))
+        most = np.fmin(_FAR_OFF * variance, 1.0)
+        of_first, of_second, between = (np.fmin(x[row][0], most) / variance for x in squares)
+        is_missed = squares[1][row][0] > _CLEARLY_OFF**2
+        gain, is_exclusive = of_second - of_first, is_missed & (squares[0][row][0] <= 1)
+        return [gain, gain * gain, between - of_second, is_missed, is_exclusive]
+
+    def is_as_good(
+        lane: Number, first: Table, second: Table, sums: Table, is_far: Table, chance: Number
+    ) -> Number:
+        """By the ratio of likelihoods, and by Vuong's test of it against the rows' own scatter."""
+        (gain, squares, rise, missed, exclusive), (_, freedom) = (
+            sums[lane],
+            noise_variance(first[lane], dof, dimensions),
+        )
+        scatter = np.sqrt(np.fmin(squares, 4 * freedom))
+        is_beaten = (gain > _DECISIVE) & (gain > _STANDARD_ERRORS * scatter)
+        # Or by more rows that only the best explains than it could have picked among outliers.
+        alarms = log_false_alarms(np.fmax(missed, deciding), exclusive, chance, deciding)
+        is_beaten |= alarms < np.log(_FALSE_ALARMS)
+        # Near each other and with nothing worse between them, they are
+        # one model with wide standard errors.
+        is_separate = ((rise > _DECISIVE / 2) | is_far[lane][0]) & (
+            second[lane][INLIERS] > sample_size
+        )
+        return is_separate & ~is_beaten
+
+    return advantage, is_as_good

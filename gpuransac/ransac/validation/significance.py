@@ -1,0 +1,191 @@
+"""The a contrario test of Moisan and Stival (IJCV 2004): is a model better than chance?
+
+Its number of false alarms is how many models with as much support would be expected in rows that
+have no structure. That is the models that samples can give, times the sizes that their support
+could have, times the chance that so many of the other rows fall so near to one.
+"""
+
+from functools import cache
+from math import pi
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array, Lanes
+from gpuransac.formula import Number, Vector, smallest, where
+from gpuransac.formula.program import Formula, Table
+from gpuransac.ransac.steps import Steps
+from gpuransac.ransac.validation.consensus import Consensus, subsample
+from gpuransac.ransac.validation.duplicates import distinct_count
+from gpuransac.ransac.validation.null_models import null_rows
+
+CLEAR = -15.0
+"""By so much, the logarithm of a quick estimate must pass for there to be no careful one."""
+QUICK_ROWS = 128
+
+_NULL_ROWS, _CAREFUL_NULL_ROWS, _MOST_NULL_NUMBERS = 512, 8192, 1 << 22
+_CAREFUL_ROWS = 1024
+_RADII = 3.0 ** np.arange(-2, 6)  # in thresholds
+_THRESHOLD, _WIDEST_BAND = 2, 4  # among those; a model may prove itself within any band up to there
+_RELIABLE = 0.03  # with a smaller share of null rows within a radius, it follows from a wider one
+_NEIGHBOURHOOD = 0.1  # of the data's extent
+_UNEVEN = 1.1  # how much denser than its neighbourhood the middle of a mere blob is
+_NEARLY_ALL = 0.75
+_LEAST_RANGE = 10  # thresholds, which outliers would have if there were any
+
+
+class _Kind(NamedTuple):
+    """What the formula needs to know of a model and a call."""
+
+    sample_size: int
+    solutions: int
+    dimensions: int
+    has_neighbourhood: bool
+    has_stated_range: bool
+
+
+def quick(
+    steps: Steps, consensus: Consensus, inliers: tuple[Array, Lanes], is_stated: bool
+) -> Array:
+    """(problems, 2, 1): the logarithm of the false alarms, and a row's chance of being an inlier.
+
+    This takes a `subsample` of the inliers, and errs towards chance.
+    """
+    return _estimate(steps, consensus, inliers, None, _NULL_ROWS, is_stated)
+
+
+def careful(steps: Steps, consensus: Consensus, is_stated: bool) -> Array:
+    """The same with many more null rows, and with duplicates counted among the outliers too.
+
+    `is_stated` tells a threshold that the user gave from one that was fitted to these rows.
+    """
+    backend, pool = steps.backend, consensus.pool
+    outliers = backend.compact(backend.map(_is_outlier, pool.lanes, consensus.squared))
+    some_outliers = subsample(backend, pool, outliers, _CAREFUL_ROWS)
+    distinct = distinct_count(steps, *some_outliers, outliers[1].counts, pool.setting)
+    inliers = subsample(backend, pool, consensus.inliers, _CAREFUL_ROWS)
+    return _estimate(steps, consensus, inliers, distinct, careful_rows(pool.table), is_stated)
+
+
+def careful_rows(table: Array) -> int:
+    return int(np.clip(_MOST_NULL_NUMBERS // table.shape[1], _NULL_ROWS, _CAREFUL_NULL_ROWS))
+
+
+def log_false_alarms(rows: Number, inliers: Number, chance: Number, sample_size: Number) -> Number:
+    """For one solution a sample and one threshold. A model fits its own sample for nothing."""
+    others = np.fmax(rows - sample_size, 1e-9)
+    share = np.fmin(np.fmax((inliers - sample_size) / others, 1e-12), 1 - 1e-12)
+    chance = np.fmax(np.fmin(chance, share), 1e-300)
+    # Chernoff's bound on the binomial tail, and Stirling's on the number of samples.
+    surprise = share * np.log(share / chance) + (1 - share) * np.log((1 - share) / (1 - chance))
+    samples = sample_size * np.log(rows / sample_size) + others * np.log(rows / others)
+    samples -= 0.5 * np.log(np.fmax(2 * pi * sample_size * others / rows, 1))
+    return samples - others * surprise
+
+
+def _estimate(
+    steps: Steps,
+    consensus: Consensus,
+    inliers: tuple[Array, Lanes],
+    distinct_outliers: Array,
+    count: int,
+    is_stated: bool,
+) -> Array:
+    backend, pool = steps.backend, consensus.pool
+    one_lane = backend.full_lanes(len(pool.counts), 1)
+    distinct = distinct_count(steps, *inliers, consensus.inliers[1].counts, pool.setting)
+    null, extent = null_rows(steps, pool, count)
+    _, of_null = steps.classify(consensus.params, null)
+    expected = backend.reduce(_within_radii, one_lane, null.lanes, of_null, None)
+    seen = backend.reduce(_within_radii, one_lane, pool.lanes, consensus.squared, extent)
+    has_box = extent is not None
+    kind = _Kind(
+        steps.sample_size,
+        steps.solutions,
+        steps.noise_dimensions or 1,
+        has_neighbourhood=has_box and not steps.is_regression,
+        has_stated_range=has_box and is_stated,
+    )
+    arrays = (
+        seen,
+        expected,
+        extent,
+        distinct,
+        distinct_outliers,
+        backend.filled((1,), 0, np.float64),
+    )
+    return backend.map(_tester(kind), one_lane, *arrays)
+
+
+def _is_outlier(lane: Number, squared: Table) -> Number:
+    return squared[lane][0] > 1
+
+
+def _within_radii(lane: Number, row: Number, squared: Table, extent: Table | None) -> list[Number]:
+    """Whether a row is within each of the radii, within the neighbourhood, and there at all."""
+    neighbourhood = 0.0 if extent is None else _NEIGHBOURHOOD * extent[lane][0]
+    return [squared[row][0] <= radius * radius for radius in (*_RADII, neighbourhood, np.inf)]
+
+
+@cache
+def _tester(kind: _Kind) -> Formula:
+    def false_alarms(
+        lane: Number,
+        seen: Table,
+        expected: Table,
+        extent: Any,
+        distinct_inliers: Table,
+        distinct_outliers: Table | None,
+        in_float64: Number,
+    ) -> list[Number]:
+        counts, chances = seen[lane], _chances(expected[lane], kind.dimensions)
+        inliers, rows = counts[_THRESHOLD], np.fmax(counts[-1], 1)
+        bands = range(_WIDEST_BAND + 1 if kind.has_neighbourhood else _THRESHOLD + 1)
+        for band in bands:
+            if kind.has_neighbourhood:
+                nearby = _chance_nearby(counts, band, extent[lane][0], kind.dimensions)
+                chances[band] = np.fmax(chances[band], nearby / rows)
+            if band > _THRESHOLD:  # rough ground is thin against its extent, if not the threshold
+                is_thin = _RADII[band + 1] < _NEIGHBOURHOOD * extent[lane][0]
+                chances[band] = where(is_thin, chances[band], 1.0)
+            elif kind.has_stated_range:  # rows that all fit show nothing of where outliers lie
+                bound = np.fmin((_RADII[band] / _LEAST_RANGE) ** kind.dimensions, chances[band])
+                chances[band] = where(inliers >= _NEARLY_ALL * rows, bound, chances[band])
+
+        repeats = inliers - distinct_inliers[lane][0]
+        outliers = rows - inliers if distinct_outliers is None else distinct_outliers[lane][0]
+        rows = np.fmax(inliers - repeats + outliers, 1)
+        least = smallest(
+            log_false_alarms(rows, counts[band] - repeats, chances[band], kind.sample_size)
+            for band in bands
+        )
+        # With no row to spare, one model is expected and one was found.
+        refits = kind.dimensions**2  # refinement reaches models that no sample gives
+        spare = rows - kind.sample_size
+        alarms = least + np.log(kind.solutions * refits * np.fmax(spare, 1))
+        return [where(spare > 1e-3, alarms, 0.0), chances[_THRESHOLD]]
+
+    return false_alarms
+
+
+def _chances(counts: Vector, dimensions: int) -> list[Number]:
+    """For each radius, an upper bound on the share of null rows within it."""
+    total, chances, wider = np.fmax(counts[-1], 1), [], None
+    for count in counts[len(_RADII) - 1 :: -1]:
+        chance = (count + 2.5 * np.sqrt(count) + 3) / total
+        if wider is not None:
+            shrunk = np.fmax(wider * 3.0**-dimensions, count / total)
+            chance = where(count >= _RELIABLE * total, chance, np.fmin(shrunk, chance))
+        chances.append(wider := chance)
+    return chances[::-1]
+
+
+def _chance_nearby(counts: Vector, band: int, extent: Number, dimensions: int) -> Number:
+    """The rows that a band would hold if it were only as dense as the shell around it.
+
+    A blob is denser than its box, but holds no thin shape.
+    """
+    is_wider = _NEIGHBOURHOOD * extent > _RADII[band + 1]
+    ratio = _RADII[band] / np.fmax(_NEIGHBOURHOOD * extent, _RADII[band + 1])
+    in_shell = where(is_wider, counts[len(_RADII)], counts[band + 1]) - counts[band]
+    return _UNEVEN * in_shell * ratio**dimensions / (1 - ratio**dimensions)
