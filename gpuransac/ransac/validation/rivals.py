@@ -41,35 +41,43 @@ def contested(
     has a rival worth refining.
     """
     backend, pool = steps.backend, consensus.pool
-    rival = _proposed(steps, consensus, scores, sampler)
-    if rival is None:
+    rivals = _proposed(steps, consensus, scores, sampler)
+    if rivals is None:
         return None
-    # Outliers that happen to fit can hold either of them away from its optimum.
-    is_open, one_lane = rival[:, SCORE, None] > 0, backend.full_lanes(len(rival), 1)
-    rival = steps.refine(rival[:, PARAMS].copy(), one_lane, pool, steps.passes, is_open)
-    both = [
-        backend.xp.where(is_open, optimized(steps, x, pool, sampler), x)
-        for x in (consensus.best, rival)
+    # Outliers that happen to fit can hold any of them away from its optimum.
+    is_open, one_lane = rivals[0][:, SCORE, None] > 0, backend.full_lanes(len(scores), 1)
+    models = [consensus.best] + [
+        steps.refine(x[:, PARAMS].copy(), one_lane, pool, steps.passes, x[:, SCORE, None] > 0)
+        for x in rivals
     ]
-    table = backend.xp.concatenate(both, axis=2)
+    models = [
+        backend.xp.where(is_open & (x[:, SCORE, None] > 0), optimized(steps, x, pool, sampler), x)
+        for x in models
+    ]
+    table = backend.xp.concatenate(models, axis=2)
     first = best_lane(backend, table)
-    second = _best_other(steps, table, first[:, PARAMS, 0])
+    second = best_lane(backend, _others(steps, table, first))
 
     dimensions = steps.noise_dimensions or 1
     weigh, judge = _comparison(steps.dof, dimensions, steps.sample_size, steps.rows_that_decide)
-    models = first[:, PARAMS, 0], second[:, PARAMS, 0]
-    squares = [steps.classify(x, pool)[1] for x in (*models, steps.midway(*models, pool))]
+    both = first[:, PARAMS, 0], second[:, PARAMS, 0]
+    squares = [steps.classify(x, pool)[1] for x in (*both, steps.midway(*both, pool))]
     sums = backend.reduce(weigh, one_lane, pool.lanes, first, *squares)
     is_far = backend.map(
-        _differs(steps.layout.shapes, _FAR_APART), one_lane, second[:, PARAMS], models[0]
+        _differs(steps.layout.shapes, _FAR_APART), one_lane, second[:, PARAMS], both[0]
     )
     arrays = first, second, sums, is_far, backend.xp.asarray(chance)
     is_as_good = backend.map(judge, one_lane, *arrays)
     return first, second, backend.to_host(is_as_good & is_open)[:, 0, 0]
 
 
-def _proposed(steps: Steps, consensus: Consensus, scores: Array, sampler: Sampler) -> Array:
-    """Each problem's best other model on a subsample of the inliers, or zeros; None if none has."""
+def _proposed(
+    steps: Steps, consensus: Consensus, scores: Array, sampler: Sampler
+) -> list[Array] | None:
+    """The best other models on a subsample of the inliers, with zeros where a problem has none.
+
+    There are two, because one may turn out to be the best model again, only further refined.
+    """
     backend, pool = steps.backend, consensus.pool
     table, picks = subsample(backend, pool, consensus.inliers, _ROWS)
     inliers = Rows(table, picks, np.minimum(scores, _ROWS), pool.setting)
@@ -83,18 +91,19 @@ def _proposed(steps: Steps, consensus: Consensus, scores: Array, sampler: Sample
     if not backend.xp.count_nonzero(starts.is_promising):
         return None
     refined = graduated(steps, starts.models, inliers, starts.is_promising, _PASSES)
-    rival = _best_other(steps, refined, consensus.params)
-    is_close = rival[:, SCORE, None] > _WORTH_OPTIMIZING * starts.top[:, :, :1]
-    return rival * is_close if backend.xp.count_nonzero(is_close) else None
+    refined = refined * (refined[:, SCORE, None] > _WORTH_OPTIMIZING * starts.top[:, :, :1])
+    others = _others(steps, refined, consensus.best)
+    if not backend.xp.count_nonzero(others[:, SCORE]):
+        return None
+    rival = best_lane(backend, others)
+    return [rival, best_lane(backend, _others(steps, others, rival))]
 
 
-def _best_other(steps: Steps, refined: Array, params: Array) -> Array:
-    """Among those that differ from a model. It is zeros if none does."""
+def _others(steps: Steps, refined: Array, model: Array) -> Array:
+    """The table with zeros for the models that are like this one."""
     backend, differs = steps.backend, _differs(steps.layout.shapes)
-    is_other = backend.map(
-        differs, backend.full_lanes(*refined.shape[::2]), refined[:, PARAMS], params
-    )
-    return best_lane(backend, refined * is_other)
+    lanes = backend.full_lanes(*refined.shape[::2])
+    return refined * backend.map(differs, lanes, refined[:, PARAMS], model[:, PARAMS, 0])
 
 
 @cache
