@@ -98,9 +98,11 @@ class Outcome:
         """Give each measured model its status. Says which problems have failed."""
         facts, status = self.facts, self.facts["status"]
         facts["log_false_alarms"][status != OK] = np.nan
+        has_too_few = facts["support"] < facts["min_inliers"]
         for reason, has_failed in (
-            (TOO_FEW_INLIERS, facts["support"] < facts["min_inliers"]),
+            (TOO_FEW_INLIERS, has_too_few & (facts["min_inliers"] > facts["sample_size"])),
             (NO_STRUCTURE, facts["log_false_alarms"] > log(max_false_alarms)),
+            (TOO_FEW_INLIERS, has_too_few),
             (AMBIGUOUS, facts["is_undetermined"] | facts["has_rival"]),
         ):
             if np.count_nonzero(has_failed):

@@ -19,9 +19,9 @@ from gpuransac.ransac.rows import Rows, Setting
 from gpuransac.ransac.steps import PARAMS, Steps
 
 _PASSES = 30
-_REACH = 12.0  # squared, in mean squares of the inliers' distances
+_REACH = 16.0  # squared, in mean squares of the inliers' distances
 _NARROWEST = 1e-4  # squared, in thresholds
-_HEAVY = 0.06  # the shortfall of the mean distance from a Gaussian's, as real matches have it
+_HEAVY = 0.09  # the shortfall of the mean distance from a Gaussian's, as real matches have it
 _DOUBT = 0.1  # of that shortfall, over the root of the inliers
 # The loss bends no nearer than this, squared and in thresholds. Where a scene is not quite the
 # model, a narrower one would fit its largest part alone.
