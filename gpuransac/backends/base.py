@@ -15,8 +15,6 @@ from gpuransac.formula.program import Formula, Program, trace
 Array = Any
 """A NumPy or a CuPy array, whichever the backend uses."""
 Kernel = Callable[..., Any]
-_Key = tuple[Formula, bool, Any, Hashable]
-"""A kernel's formula, whether that is summed, its outputs' type and its inputs' layouts."""
 
 _KERNELS_KEPT = 1024
 _MOST_ENTRIES_KEPT = 4096
@@ -53,7 +51,7 @@ class Backend(ABC):
         self.xp = xp
         """The array module: NumPy or CuPy."""
         self.on_host = xp is np
-        self._kernels: dict[_Key, Kernel] = {}
+        self._kernels: dict[Hashable, Kernel] = {}
         self._layouts: Callable[[Sequence[Array]], Hashable] = _layouts
 
     @property
@@ -114,8 +112,8 @@ class Backend(ABC):
             sums = reduce(summed, trial, *arrays, only=busy)
             state, trial, busy = map(step, state, trial, sums, arrays[0])
 
-        The step's outputs may overwrite its inputs, so it must read only its own lane. One that is
-        no longer busy must keep its state, whatever its sums.
+        Each formula must read only its own lane of the state, the trial and the sums. A lane that
+        is no longer busy must keep its state, whatever its sums.
         """
         state = self.filled((1, loop.state_fields, lanes.width), 0, trial.dtype)
         for done in range(1, loop.passes + 1):
@@ -162,11 +160,17 @@ class Backend(ABC):
         key = formula, summed, dtype, self._layouts(arrays)
         if kernel := self._kernels.get(key):
             return kernel
+        stored = None if dtype is None else np.dtype(dtype)
+        build = self._build_reduce if summed else self._build_map
+        return self._kept(key, lambda: build(trace(formula, arrays, summed=summed, dtype=stored)))
+
+    def _kept(self, key: Hashable, build: Callable[[], Kernel]) -> Kernel:
+        """The kernel for a key, which says all that the kernel takes for granted."""
+        if kernel := self._kernels.get(key):
+            return kernel
         with BUILDING:
             if key not in self._kernels:
-                stored = None if dtype is None else np.dtype(dtype)
-                program = trace(formula, arrays, summed=summed, dtype=stored)
-                kernel = self._build_reduce(program) if summed else self._build_map(program)
+                kernel = build()
                 if len(self._kernels) >= _KERNELS_KEPT:
                     del self._kernels[next(iter(self._kernels))]
                 self._kernels[key] = kernel

@@ -23,7 +23,7 @@ class Recipe:
         self.columns = columns
         self.is_framed = type(model).restore is not Model.restore
         self.options = NumericOptions(model)
-        self.own_limits = tuple([x for x in _LIMITS if self.is_framed and _is_users(model, x)])
+        self.own_limits = tuple([x for x in _LIMITS if self.is_framed and is_users(model, x)])
         """The checks that a user wrote, which see the data's units although the search does not."""
 
     def identity(self) -> Hashable:
@@ -132,5 +132,5 @@ class Recipe:
         ]
 
 
-def _is_users(model: Model, method: str) -> bool:
+def is_users(model: Model, method: str) -> bool:
     return not getattr(type(model), method).__module__.startswith("gpuransac.")

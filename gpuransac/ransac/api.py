@@ -14,6 +14,7 @@ from gpuransac.ransac.measuring import like_input
 from gpuransac.ransac.noise import RUNGS, estimate_thresholds
 from gpuransac.ransac.outcome import (
     AMBIGUOUS,
+    DEGENERATE,
     NO_STRUCTURE,
     OK,
     TOO_FEW_INLIERS,
@@ -152,7 +153,7 @@ def _fit_with_own_thresholds(job: Job, bar: Progress, members: Array) -> Outcome
     batch.thresholds[has_no_noise] = 1
     outcome = fit_batch(job.steps, batch, job.options, bar.after_round)
     status = outcome.facts["status"]
-    if np.count_nonzero(unmeasured := has_no_noise & (status != TOO_FEW_ROWS)):
+    if np.count_nonzero(unmeasured := has_no_noise & ~np.isin(status, (TOO_FEW_ROWS, DEGENERATE))):
         status[unmeasured], outcome.facts["support"][unmeasured] = NO_STRUCTURE, 0
         outcome.forget(np.flatnonzero(unmeasured))
     has_model = np.isin(status, (OK, TOO_FEW_INLIERS, NO_STRUCTURE, AMBIGUOUS)) & ~has_no_noise

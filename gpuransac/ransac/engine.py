@@ -33,7 +33,7 @@ def fit_batch(
     outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
     has_enough = (finite.counts >= sample_sizes) & (finite.counts >= min_inliers)
     most_outliers = finite.counts - min_inliers  # since copies that are left out may be inliers
-    if steps.ignores_copies and np.count_nonzero(has_enough):
+    if steps.ignores_copies and not options.is_trial and np.count_nonzero(has_enough):
         finite = without_spikes(backend, finite)
         outcome.facts["status"][has_enough] = DEGENERATE
         has_enough &= finite.counts >= sample_sizes

@@ -11,7 +11,7 @@ from gpuransac.formula import Number, Vector, all_finite, where
 from gpuransac.formula.program import Table
 from gpuransac.models.base import Columns, Model, total_columns
 from gpuransac.models.layout import Layout
-from gpuransac.models.recipe import Recipe
+from gpuransac.models.recipe import Recipe, is_users
 from gpuransac.ransac.polishing import MatchPolisher
 from gpuransac.ransac.refining import Refiner, gap, truncated
 from gpuransac.ransac.rows import Rows, Setting
@@ -94,7 +94,9 @@ class FormulaSteps(Steps):
         # With the cheapest samples, another round costs more than thousands that were not needed.
         is_cheap = formulas.recipe.survey.solutions == 1 and not model.solves_in_float64
         self.growth = 8 if is_cheap else 3
-        self.is_strict = type(model).admits is not Model.admits
+        # A user's limit may rule out the model that most rows are near, so every score heeds it.
+        self._is_always_strict = is_users(model, "admits")
+        self.is_strict = type(model).admits is not Model.admits and not self._is_always_strict
         self.framed = formulas.recipe if recipe.is_framed else None
         self.options = recipe.options.numbers
         self.dof, self.has_twins, self._model = formulas.recipe.dof, model.has_twins, model
@@ -132,7 +134,8 @@ class FormulaSteps(Steps):
     def score(
         self, models: Array, lanes: Lanes, rows: Rows, only: Array = None, strict: bool = False
     ) -> Array:
-        formula = self._formulas.strict_score if strict and self.is_strict else self._formulas.score
+        strict = self._is_always_strict or (strict and self.is_strict)
+        formula = self._formulas.strict_score if strict else self._formulas.score
         arrays = models, rows.table, rows.setting, rows.frame
         return self.backend.reduce(formula, lanes, rows.lanes, *arrays, only=only)
 

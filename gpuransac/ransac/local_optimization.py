@@ -22,8 +22,11 @@ _WIDE, _WIDEST = 3.0, 200.0  # thresholds
 _PASSES = 3
 
 
-def optimized(steps: Steps, best: Array, pool: Rows, sampler: Sampler) -> Array:
-    """A (problems, fields, 1) table of refined models, each at least as good as before."""
+def optimized(steps: Steps, best: Array, pool: Rows, sampler: Sampler, scores: Array) -> Array:
+    """A (problems, fields, 1) table of refined models, each at least as good as before.
+
+    `scores` are theirs, on the host.
+    """
     backend, problems = steps.backend, len(best)
     size, wide = max(2 * steps.sample_size, _FEWEST_ROWS), pool.widened(backend, _WIDE)
     near, (counts, _) = backend.compact(steps.classify(best[:, PARAMS, 0], wide)[0])
@@ -43,8 +46,8 @@ def optimized(steps: Steps, best: Array, pool: Rows, sampler: Sampler) -> Array:
     one_lane = backend.full_lanes(problems, 1)
     start = backend.take(models, scores.argmax(axis=2)[..., None], one_lane)
     # The model of a mere sample may miss even the nearest other row by far.
-    is_bare = best[:, INLIERS, None] <= steps.sample_size + 1
-    if backend.xp.count_nonzero(is_bare):
+    if np.count_nonzero((scores > 0) & (scores <= steps.sample_size + 1)):
+        is_bare = best[:, INLIERS, None] <= steps.sample_size + 1
         reached = steps.refine(start, one_lane, pool.widened(backend, _WIDEST), _PASSES, is_bare)
         start = backend.xp.where(is_bare, reached[:, PARAMS], start)
     return better_of(backend, best, graduated(steps, start, pool))

@@ -27,7 +27,8 @@ class Options(NamedTuple):
     """Infinite if the test is off."""
     is_stated: bool = True
     """Whether the user gave the threshold."""
-    seeks_ambiguity: bool = True
+    is_trial: bool = False
+    """A step of "auto" or of `detect`: spikes are gone already, and ambiguity does not matter."""
 
     def findable_share(self, sample_size: int) -> float:
         """The share of inliers that gives one clean sample in a whole search."""

@@ -81,7 +81,7 @@ class Search:
                 break
             members = members_where(is_open)
             pool = self._pool.select(self._backend, members)
-            best[members] = optimized(self._steps, best[members], pool, self.sampler)
+            best[members] = optimized(self._steps, best[members], pool, self.sampler, top[members])
             before, top = top, self._backend.to_host(best)[:, SCORE, 0].copy()
             is_open &= top > _STILL_GAINING * before
         return best

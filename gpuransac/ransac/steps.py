@@ -71,7 +71,7 @@ class Steps(ABC):
     spots_copies = False
     """Whether a sample that holds a row twice is sure to be called degenerate."""
     is_strict = False
-    """Whether the model refuses some of the rows that are near it."""
+    """Whether a `strict` score can be lower, since the model refuses some rows that are near it."""
     framed: Recipe | None = None
     """The model, if it may see centred and scaled rows."""
     options: Array = np.empty((1, 0))

@@ -32,6 +32,27 @@ def test_the_command_gives_the_librarys_result(backend, file):
     assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_record_holds_the_evidence():
+    [record] = records(run("fit line line.txt --threshold 0.1 --json").stdout)
+    fit = planted.line().fit("cpu")
+    assert record["standard_errors"].keys() == record["params"].keys()
+    assert record["standard_errors"]["slope"] == pytest.approx(fit.standard_errors.slope)
+    assert (record["false_alarms"], record["candidates"]) == (fit.false_alarms, [])
+
+
+def test_a_model_that_chance_explains_fails_and_is_kept_as_a_candidate():
+    np.savetxt("noise.txt", np.random.default_rng(0).random((200, 2)))
+    refused, taken = (
+        run(f"fit line noise.txt --threshold 0.01 --json {x}")
+        for x in ("", "--max-false-alarms none")
+    )
+    [record], [untested] = records(refused.stdout), records(taken.stdout)
+    assert (refused.exit_code, taken.exit_code) == (1, 0)
+    assert (record["reason"], record["params"]) == ("no_structure", None)
+    assert record["candidates"][0]["params"] == untested["params"]
+    assert untested["options"]["max_false_alarms"] is None
+
+
 def test_the_summary_is_for_people():
     printed = run("fit line line.txt --threshold 0.1").stdout
     assert "100 of 200 rows are within 0.1" in printed

@@ -199,3 +199,25 @@ def test_an_array_function_of_the_wrong_shape_is_named(backend, name):
     model = replace(planted.ARRAY_LINE, **{name: lambda array, *_: array.ravel()[:1]})
     with pytest.raises(ValueError, match=f"{name} must return"):
         gr.fit(model, RINGS, 1, backend=backend)
+
+
+class Ring(gr.Circle):
+    def allows(self, circle):
+        return (circle.radius > 30) & (circle.radius < 80)
+
+
+class NorthernLine(gr.Line):
+    def admits(self, line, point):
+        return point[1] > 5000
+
+
+def test_a_subclasss_limit_is_in_the_datas_units(backend):
+    angle = rng.uniform(0, 2 * np.pi, (300, 1))
+    radii = np.repeat([50, 100, 10], [60, 120, 120])[:, None]
+    points = 1000 + radii * np.c_[np.cos(angle), np.sin(angle)]
+    assert gr.fit(Ring(), points, 0.5, backend=backend).params.radius == pytest.approx(50)
+
+
+def test_the_rows_that_a_limit_sees_are_in_the_datas_units():
+    points = np.c_[rng.uniform(0, 100, 300), np.repeat([5010, 4990], [100, 200])]
+    assert gr.fit(NorthernLine(), points, 0.5).params.intercept == pytest.approx(5010)

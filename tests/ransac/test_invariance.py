@@ -37,6 +37,14 @@ def test_shift_and_scale_keep_the_inliers(backend, plant, shift, scale):
     np.testing.assert_array_equal(case.moved(shift, scale).fit(backend).inliers, case.truth)
 
 
+@pytest.mark.parametrize("plant", [planted.homography, *planted.MATCHED])
+@pytest.mark.parametrize("unit", [1e-14, 1e14])
+def test_no_distance_has_a_length_of_its_own(plant, unit):
+    case = plant()
+    moved = case.moved(0, unit).fit("cpu")
+    np.testing.assert_allclose(moved.residuals / unit, case.fit("cpu").residuals, 1e-3, 1e-4)
+
+
 @at_sizes(100, 30, 5000)
 def test_a_few_rows_at_1e30_change_nothing(backend, plant, rows):
     case, rng = plant(rows), np.random.default_rng(1)

@@ -163,3 +163,13 @@ def test_targets_may_differ_in_their_noise(noises):
     mask = gr.RANSACRegressor(random_state=0).fit(X, y).inlier_mask_
     assert not mask[:30].any()
     assert mask[30:].mean() > 0.95
+
+
+def test_the_default_threshold_keeps_the_good_rows_of_small_tables():
+    rng, kept = np.random.default_rng(0), []
+    for rows in [20, 35, 70] * 10:
+        X, y, bad = rng.uniform(0, 3, (rows, 3)).round(1), rng.normal(0, 0.6, rows), rows // 7
+        X[:bad] += 20
+        y[:bad] += 10
+        kept.append(gr.RANSACRegressor(random_state=0).fit(X, y).inlier_mask_[bad:].mean())
+    assert np.count_nonzero(np.array(kept) < 0.7) <= 1

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from scipy.special import comb
 
 import gpuransac as gr
@@ -40,13 +41,21 @@ def test_the_polish_uses_the_rows_beyond_the_subsample():
 
 
 def test_local_optimisation_reaches_the_rows_that_noisy_samples_miss():
-    case, rng = views.homography(problems=100, rows=60), np.random.default_rng(0)
-    source, exact = case.data
-    target = exact + rng.normal(0, 1, exact.shape)
-    target[:, 30:] = rng.uniform(-500, 500, (100, 30, 2))
-    fits = gr.fit_many(case.model, (source, target), 2, max_iterations=100, max_false_alarms=None)
-    reachable = (np.linalg.norm(target - exact, axis=2) <= 2).sum(axis=1)
-    assert (fits.n_inliers >= 0.85 * reachable).sum() >= 95
+    case, rng = views.fundamental(problems=100), np.random.default_rng(0)
+    source, target = case.data[0], case.data[1] + rng.normal(0, 1, case.data[1].shape)
+    target[:, 100:] = rng.uniform(-500, 500, (100, 100, 2))
+    fits = gr.fit_many(case.model, (source, target), 1.5, max_iterations=100, max_false_alarms=None)
+    assert fits.n_inliers.mean() > 82  # it is 67 without
+
+
+def test_local_optimisation_reaches_a_markers_fourth_corner():
+    rng, corners = np.random.default_rng(0), np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])
+    turns = Rotation.from_rotvec(rng.normal(0, 0.2, (200, 3))).as_matrix()
+    seen = views.pixels(corners @ turns.mT + np.array([-0.5, -0.5, 4])) + rng.normal(
+        0, 0.5, (200, 4, 2)
+    )
+    fits = gr.fit_many(gr.AbsolutePose(views.K), [(x, corners) for x in seen], 2)
+    assert (fits.reason == "no_structure").sum() <= 12  # of 200; 44 are without
 
 
 @pytest.fixture

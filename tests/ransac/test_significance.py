@@ -25,7 +25,7 @@ def test_shuffled_matches_have_no_structure(view, rows):
     order[order] = np.roll(order, 1)  # one cycle, so that no match stays true
     fits = gr.fit_many(case.model, (case.data[0], case.data[1][:, order]), 3, max_iterations=2000)
     assert fits.ok.sum() <= 1
-    assert set(fits.reason[~fits.ok]) <= {"no_structure", "rejected"}
+    assert set(fits.reason[~fits.ok]) <= {"no_structure", "rejected", "too_few_inliers"}
 
 
 @pytest.mark.parametrize(
@@ -117,6 +117,12 @@ def test_copies_of_a_row_do_not_outvote_the_rest(backend, copies):
     case = planted.plane(rows=400)
     fit = case.fit(backend, np.vstack([case.data, np.full((copies, 3), 7.0)]))
     np.testing.assert_array_equal(fit.inliers, np.r_[case.truth, np.zeros(copies, bool)])
+
+
+def test_copies_do_not_set_the_automatic_threshold():
+    case = planted.plane(rows=400)
+    fit = case.fit("cpu", np.vstack([case.data, np.full((900, 3), 7.0)]), threshold="auto")
+    assert fit.threshold == pytest.approx(case.fit("cpu", threshold="auto").threshold, rel=0.1)
 
 
 def test_copies_on_the_model_are_still_its_inliers():

@@ -1,40 +1,16 @@
-"""Printing a program as CUDA C, inside one of two templates."""
+"""The CUDA kernels, as templates that a program is printed into."""
 
-from collections.abc import Iterable, Iterator
 from string import Template
 
-import numpy as np
-
-from gpuransac.formula.program import Operand, Program
-from gpuransac.formula.tape import ROW, Node
+from gpuransac.backends.cuda.printer import TYPES, c_type, input_parameters, name_of, statements
+from gpuransac.formula.program import Program
+from gpuransac.formula.tape import ROW
 
 BLOCK = 256
 WARP = 32
 MOST_UNROLLED = 16
 MOST_FIELDS_IN_REGISTERS = 256
 """More sums spill anyway, and loops over them take minutes to compile if they are unrolled."""
-
-_TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "long long"}
-_TYPES["bool"] = "bool"
-_EXPRESSIONS = {
-    "add": "{} + {}",
-    "subtract": "{} - {}",
-    "multiply": "{} * {}",
-    "divide": "{} / {}",
-    "negative": "-{}",
-    "absolute": "fabs({})",
-    "power": "pow({}, {})",
-    "less": "{} < {}",
-    "less_equal": "{} <= {}",
-    "equal": "{} == {}",
-    "logical_and": "{} & {}",
-    "logical_or": "{} | {}",
-    "logical_not": "!{}",
-    "where": "{} ? {} : {}",
-    "convert": "{}",
-    "lane": "lane",
-    "row": "row",
-}
 
 _MAP = Template("""
 typedef $real real;
@@ -103,6 +79,68 @@ extern "C" __global__ void __launch_bounds__($block) $name(
 }
 """)
 
+# A block takes one lane through all passes, with its state, trial and sums in shared memory. Its
+# threads share the rows, and the first takes the step.
+_ITERATE = Template("""
+typedef $real real;
+__device__ __forceinline__ void add_rows(
+    real* total, long long problem, int lane, int rows, $parameters) {
+  $setup
+  #pragma unroll 1
+  for (int row = threadIdx.x; row < rows; row += blockDim.x) {
+    $body
+  }
+}
+__device__ __forceinline__ bool step(real* next, long long problem, int lane, $step_parameters) {
+  $step
+}
+extern "C" __global__ void __launch_bounds__($block) $name(
+    const int* __restrict__ lane_counts, const int* __restrict__ row_counts,
+    const bool* __restrict__ only, long long has_only, long long width, long long passes,
+    real* __restrict__ states, long long lane0, $parameters) {
+  __shared__ real own[$state_fields + $trial_fields], sums[$fields];
+  __shared__ real of_warp[$block / $warp][$fields];
+  __shared__ bool is_busy;
+  const long long problem = blockIdx.x / width;
+  const int lane = blockIdx.x - problem * width;
+  real *state = own, *trial = own + $state_fields;
+  if (lane >= lane_counts[problem]) passes = 0;
+  for (int field = threadIdx.x; field < $state_fields; field += blockDim.x) state[field] = 0;
+  for (int field = threadIdx.x; field < $trial_fields && passes; field += blockDim.x)
+    trial[field] = input0[problem * problem0 + field * field0 + lane * lane0];
+  if (threadIdx.x == 0) is_busy = !has_only || only[blockIdx.x];
+  __syncthreads();
+  #pragma unroll 1
+  for (int pass = 0; pass < passes && (is_busy || pass == 0); ++pass) {
+    real total[$fields] = {};
+    if (is_busy) add_rows(total, problem, lane, row_counts[problem], trial, 0, 1, $arrays);
+    #pragma unroll
+    for (int field = 0; field < $fields; ++field) {
+      for (int apart = $warp / 2; apart > 0; apart /= 2)
+        total[field] += __shfl_down_sync(0xffffffff, total[field], apart);
+      if (threadIdx.x % $warp == 0) of_warp[threadIdx.x / $warp][field] = total[field];
+    }
+    __syncthreads();
+    for (int field = threadIdx.x; field < $fields; field += blockDim.x) {
+      real sum = 0;
+      for (int warp = 0; warp < blockDim.x / $warp; ++warp) sum += of_warp[warp][field];
+      sums[field] = sum;
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      real next[$state_fields + $trial_fields];
+      is_busy = step(
+          next, problem, lane, state, 0, 1, trial, 0, 1, sums, 0, 1, input1, problem1, field1);
+      #pragma unroll
+      for (int field = 0; field < $state_fields + $trial_fields; ++field) own[field] = next[field];
+    }
+    __syncthreads();
+  }
+  for (int field = threadIdx.x; field < $state_fields; field += blockDim.x)
+    states[(problem * $state_fields + field) * width + lane] = state[field];
+}
+""")
+
 # A block takes one chunk of a problem's lanes. Each pass numbers the set lanes within a warp by a
 # vote, and across warps through shared memory. With several chunks, a first launch only counts, so
 # that in the second each block knows where its indices start. Blocks write to separate places: the
@@ -158,103 +196,68 @@ rising[first + place] = values[i];
 
 
 def map_source(program: Program) -> str:
-    outputs = [f"{_type(x)}* __restrict__ output{at}" for at, x in enumerate(program.outputs)]
+    outputs = [f"{c_type(x)}* __restrict__ output{at}" for at, x in enumerate(program.outputs)]
     targets = [
         (f"output{at}[(problem * {len(nodes)} + {field}) * width + lane]", node)
         for at, nodes in enumerate(program.results)
         for field, node in enumerate(nodes)
     ]
-    stores = [f"{target} = {_name(node)};" for target, node in targets]
+    stores = [f"{target} = {name_of(node)};" for target, node in targets]
     return _fill(
         _MAP,
         program,
-        parameters=", ".join([*outputs, *_input_parameters(program)]),
+        parameters=", ".join([*outputs, *input_parameters(program)]),
         clear="\n".join(f"{target} = 0;" for target, _ in targets),
-        body="\n".join([*_statements(program, program.nodes), *stores]),
+        body="\n".join([*statements(program, program.nodes), *stores]),
     )
 
 
 def reduce_source(program: Program, team: int) -> str:
-    per_row = [node for node in program.nodes if node.varies & ROW]
-    adds = [f"total[{field}] += {_name(node)};" for field, node in enumerate(program.results[0])]
+    per_row = sum(bool(node.varies & ROW) for node in program.nodes)
+    fields = program.outputs[0].fields
     return _fill(
         _REDUCE,
         program,
-        parameters=", ".join(_input_parameters(program)),
-        setup="\n".join(_statements(program, (n for n in program.nodes if not n.varies & ROW))),
-        body="\n".join([*_statements(program, per_row), *adds]),
+        **_summing(program),
+        parameters=", ".join(input_parameters(program)),
         team=team,
-        fields=len(adds),
-        unroll_fields=len(adds) if len(adds) <= MOST_FIELDS_IN_REGISTERS else 1,
-        unroll=MOST_UNROLLED if len(per_row) < 20 else 8 if len(per_row) < 80 else 1,
+        unroll_fields=fields if fields <= MOST_FIELDS_IN_REGISTERS else 1,
+        unroll=MOST_UNROLLED if per_row < 20 else 8 if per_row < 80 else 1,
     )
 
 
+def iterate_source(summed: Program, step: Program) -> str:
+    """For programs that were traced with one lane standing for all in the loop's own tables."""
+    state, trial, [is_busy] = step.results
+    stores = [f"next[{field}] = {name_of(node)};" for field, node in enumerate([*state, *trial])]
+    return _fill(
+        _ITERATE,
+        summed,
+        **_summing(summed),
+        parameters=", ".join(input_parameters(summed)),
+        arrays=", ".join(f"input{at}, problem{at}, field{at}" for at in summed.inputs if at),
+        step_parameters=", ".join(input_parameters(step)),
+        step="\n".join([*statements(step, step.nodes), *stores, f"return {name_of(is_busy)};"]),
+        state_fields=len(state),
+        trial_fields=len(trial),
+    )
+
+
+def _summing(program: Program) -> dict[str, object]:
+    """What is done before the loop over the rows, and within it."""
+    per_row = [node for node in program.nodes if node.varies & ROW]
+    adds = [f"total[{field}] += {name_of(node)};" for field, node in enumerate(program.results[0])]
+    return {
+        "setup": "\n".join(statements(program, (n for n in program.nodes if not n.varies & ROW))),
+        "body": "\n".join([*statements(program, per_row), *adds]),
+        "fields": len(adds),
+    }
+
+
 def _fill(template: Template, program: Program, **parts: object) -> str:
-    real = _TYPES[program.real.name]
+    real = TYPES[program.real.name]
     return template.substitute(parts, name=kernel_name(program), real=real, block=BLOCK, warp=WARP)
 
 
 def kernel_name(program: Program) -> str:
     return f"{program.name}_kernel"
-
-
-def _type(operand: Operand) -> str:
-    return _TYPES[operand.dtype.name]
-
-
-def _name(node: Node) -> str:
-    return f"v{node.serial}"
-
-
-def _input_parameters(program: Program) -> list[str]:
-    return [
-        f"const {_type(x)}* __restrict__ input{at}, long long problem{at}, long long field{at}"
-        for at, x in program.inputs.items()
-    ]
-
-
-def _statements(program: Program, nodes: Iterable[Node]) -> Iterator[str]:
-    for node in nodes:
-        if node.op == "loop":
-            yield from _loop(program, node)
-        else:
-            kind = "int" if node.kind == "index" else node.kind
-            yield f"const {kind} {_name(node)} = {_expression(program, node)};"
-
-
-def _expression(program: Program, node: Node) -> str:
-    args = [_name(arg) for arg in node.args]
-    if node.op == "constant":
-        number = float(node.detail)
-        if np.isfinite(number):
-            return repr(number)
-        return f"__int_as_float({np.float32(number).view(np.int32)})"
-    if node.op == "load":
-        at, field = node.detail
-        lane = f"(long long){args[0]} * {program.inputs[at].step}" if args else "0"
-        return f"(input{at} + problem * problem{at} + {field} * field{at})[{lane}]"
-    if node.op == "result":
-        return _name(node.args[0].detail.carries[node.detail])
-    if node.op == "subtract":  # the compiler's front end fuses only additions by itself
-        for sign, product, other in (
-            ("-", node.args[1], args[0]),
-            ("", node.args[0], "-" + args[1]),
-        ):
-            if product.op == "multiply" and product.varies == node.varies:
-                return f"fma({sign}{', '.join(map(_name, product.args))}, {other})"
-    if node.op in _EXPRESSIONS:
-        return _EXPRESSIONS[node.op].format(*args)
-    return f"{node.op.replace('arc', 'a')}({', '.join(args)})"
-
-
-def _loop(program: Program, node: Node) -> Iterator[str]:
-    loop = node.detail
-    for carry, initial in zip(loop.carries, node.args, strict=False):
-        yield f"real {_name(carry)} = {_name(initial)};"
-    yield f"#pragma unroll 1\nfor (int pass = 0; pass < {loop.count}; ++pass) {{"
-    yield from _statements(program, loop.body)
-    # Two rounds, because one carry's update may be another carry.
-    yield from (f"const real next{at} = {_name(x)};" for at, x in enumerate(loop.updates))
-    yield from (f"{_name(carry)} = next{at};" for at, carry in enumerate(loop.carries))
-    yield "}"

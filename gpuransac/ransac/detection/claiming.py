@@ -159,7 +159,7 @@ class Claimer:
         wanted = _TESTED_INLIERS * len(free) // len(members)
         pool = self._rows.take(backend, some_of(free, max(_SMALLEST_POOL, wanted), self._rng))
         best = steps.refine(model.astype(pool.table.dtype), backend.full_lanes(1, 1), pool, 1)
-        options = self._options._replace(seeks_ambiguity=False)
+        options = self._options._replace(is_trial=True)
         verdicts = validate(steps, best, pool, self._whole.setting, None, options)
         return float(false_alarms(verdicts.log_false_alarms[0]))
 

@@ -13,6 +13,7 @@ from gpuransac.ransac.packing import usable_rows
 from gpuransac.ransac.rows import Batch, members_where, spread_row
 from gpuransac.ransac.steps import Steps
 from gpuransac.ransac.stopping import iterations_for
+from gpuransac.ransac.validation.duplicates import without_spikes
 
 RUNGS = np.array([2, 0.7, 0.2, 0.05, 0.01, 0.001])
 """Times the data's spread at first, and then times the threshold that the last trials gave."""
@@ -34,6 +35,8 @@ def estimate_thresholds(steps: Steps, batch: Batch, options: Options) -> tuple[A
     A problem without any model gets some threshold, with which a fit will find the cause.
     """
     finite = usable_rows(steps.backend, batch._replace(quality=None))
+    if steps.ignores_copies and np.count_nonzero(finite.counts):
+        finite = without_spikes(steps.backend, finite)
     thresholds, is_chance = np.full(len(batch.counts), np.nan), finite.counts <= steps.sample_size
     if not is_chance.all():
         members = members_where(~is_chance)
@@ -67,7 +70,7 @@ class _Trials:
             min_iterations=0,
             history=False,
             max_false_alarms=np.inf,
-            seeks_ambiguity=False,
+            is_trial=True,
         )
         self._is_row = xp.arange(lanes.width) < lanes.counts[:, None]
         rows = xp.where(self._is_row[..., None], raw, np.inf)

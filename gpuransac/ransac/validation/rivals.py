@@ -51,7 +51,9 @@ def contested(
         for x in rivals
     ]
     models = [
-        backend.xp.where(is_open & (x[:, SCORE, None] > 0), optimized(steps, x, pool, sampler), x)
+        backend.xp.where(
+            is_open & (x[:, SCORE, None] > 0), optimized(steps, x, pool, sampler, scores), x
+        )
         for x in models
     ]
     table = backend.xp.concatenate(models, axis=2)

@@ -63,7 +63,7 @@ class _Tests:
         consensus = Consensus.of(steps, best, self.pool)
         inliers = subsample(backend, self.pool, consensus.inliers, significance.QUICK_ROWS)
         quick, state = significance.quick(steps, consensus, inliers, options.is_stated), None
-        if steps.conditioning and options.seeks_ambiguity:
+        if steps.conditioning and not options.is_trial:
             state = steps.conditioning.run(backend, best, *inliers, self.setting)
         report = backend.map(_report, backend.full_lanes(len(best), 1), best, quick, state)
         scores, is_weak, alarms, chance = backend.to_host(report)[:, :, 0].T
@@ -80,7 +80,7 @@ class _Tests:
                 self._settle(verdicts, cores, members, backend.to_host(state)[members])
             verdicts.others.append((cores, verdicts.is_undetermined))
             consensus = Consensus.of(steps, verdicts.best, self.pool)
-        if steps.has_twins and options.seeks_ambiguity:
+        if steps.has_twins and not options.is_trial:
             is_open = is_real & ~verdicts.is_simpler
             if is_open.any() and (
                 found := contested(steps, consensus, scores * is_open, chance, self.sampler)
