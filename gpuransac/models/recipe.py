@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuransac.formula import FormulaError, Number, Vector, where
 from gpuransac.models.base import Columns, Frame, Model, as_row, flatten, split_columns
+from gpuransac.models.dependencies import snapshot
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import NumericOptions
 from gpuransac.models.survey import Survey, survey
@@ -21,19 +22,24 @@ class Recipe:
     def __init__(self, model: Model, columns: Columns) -> None:
         self.model = model
         self.columns = columns
+        self.is_built_in = type(model).__module__.startswith("gpuransac.")
         self.is_framed = type(model).restore is not Model.restore
         self.options = NumericOptions(model)
         self.own_limits = tuple([x for x in _LIMITS if self.is_framed and is_users(model, x)])
         """The checks that a user wrote, which see the data's units although the search does not."""
 
+    def inputs(self) -> Hashable | None:
+        """All that tracing depends on, which is far quicker to find than `identity`; or None."""
+        state = snapshot(self.model, self.options.shapes)
+        return state and (state, self.columns, *self.options.shapes.items())
+
     def identity(self) -> Hashable:
         """Equal for recipes that can share kernels."""
         model, shapes = self.model, self.options.shapes
-        if type(model).__module__.startswith("gpuransac."):
+        if self.is_built_in:
             rest = [item for item in vars(model).items() if item[0] not in shapes]
             return type(model), self.columns, *rest, *shapes.items()
-        # Other formulas may read globals that have changed since, as they do in a notebook, and
-        # only tracing them again shows that.
+        # A notebook's cell that is run again gives a new class, with formulas that are the same.
         traits = (
             self.is_framed,
             model.noise_dimensions,

@@ -20,7 +20,7 @@ from gpuransac.ransac.standard_errors import NormalEquations
 from gpuransac.ransac.steps import PARAMS, Hypotheses, Solved, Steps
 from gpuransac.ransac.validation.conditioning import Conditioning
 
-_RECIPES_KEPT = 64
+_RECIPES_KEPT = 128
 _MOST_CONDITIONED = 12  # degrees of freedom; more take too long to compile
 
 
@@ -65,15 +65,22 @@ _known: dict[Hashable, Formulas] = {}
 
 
 def _formulas_for(recipe: Recipe) -> Formulas:
-    identity = recipe.identity()
-    formulas = _known.get(identity)
-    if formulas is None:
-        for stale in list(_known)[:-_RECIPES_KEPT]:
-            _known.pop(stale, None)
-        formulas = _known.setdefault(identity, Formulas(recipe))
+    inputs = None if recipe.is_built_in else recipe.inputs()
+    if (formulas := _known.get(inputs)) is None:
+        identity = recipe.identity()
+        if (formulas := _known.get(identity)) is None:
+            formulas = _keep(identity, Formulas(recipe))
+        if inputs is not None:
+            _keep(inputs, formulas)
     # Kernels are traced when first needed, and the earlier model's globals may have changed since.
     formulas.recipe.model = recipe.model
     return formulas
+
+
+def _keep(key: Hashable, formulas: Formulas) -> Formulas:
+    for stale in list(_known)[:-_RECIPES_KEPT]:
+        _known.pop(stale, None)
+    return _known.setdefault(key, formulas)
 
 
 class FormulaSteps(Steps):
