@@ -20,6 +20,7 @@ from gpuransac.backends.probing import (
     imported_cupy,
     is_out_of_memory,
 )
+from gpuransac.backends.recording import replayed
 lazy from gpuransac.backends.cpu import CpuBackend
 lazy from gpuransac.backends.cuda import CudaBackend
 
@@ -40,6 +41,7 @@ __all__ = [
     "on_host",
     "on_its_device",
     "plain",
+    "replayed",
 ]
 
 ROWS_WORTH_A_DEVICE = 100_000

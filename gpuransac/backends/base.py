@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
+from gpuransac.backends.recording import perform, size_class, this_thread
 from gpuransac.formula.program import Formula, Program, trace
 
 Array = Any
@@ -46,6 +47,8 @@ class Backend(ABC):
     name: str
     workers = 1
     """How many calls `each` makes at a time."""
+    records = False
+    """Whether `replayed` functions may run in an arena."""
 
     def __init__(self, xp: Any) -> None:
         self.xp = xp
@@ -66,7 +69,41 @@ class Backend(ABC):
         return len(self._kernels)
 
     def to_host(self, array: Array) -> Array:
+        assert this_thread.calls is None, "a replay would not read it again"
         return array if self.on_host else array.get()
+
+    def held(self, name: str, array: Array, has_lanes: bool = False) -> Array:
+        """A host's array on the device. An arena copies it to the same place for each name.
+
+        If it `has_lanes` along its second axis, an arena adds some, whose entries mean nothing.
+        """
+        arena = this_thread.arena
+        return arena.held(name, array, has_lanes) if arena else self.xp.asarray(array)
+
+    def held_lanes(self, name: str, counts: Array, width: int | None = None) -> Lanes:
+        """As `lanes`, but in an arena `held`, and as many as it gives an array."""
+        if not (arena := this_thread.arena):
+            return self.lanes(counts)
+        own = arena.held(name, counts.astype(np.int32), has_lanes=False)
+        return arena.joined(Lanes, own, width or size_class(own.item(own.argmax())))
+
+    def released(self, array: Array) -> Array:
+        """The array, or a copy if an arena could overwrite it."""
+        return array.copy() if this_thread.arena and array is not None else array
+
+    def apply(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        """``function(*arguments)``, which gives a new array, as an operation that is replayed."""
+        result = function(*arguments)
+        if (calls := this_thread.calls) is not None:
+            calls.append((_apply_again, (result, function, arguments)))
+        return result
+
+    def cast(self, array: Array, dtype: Any) -> Array:
+        """A contiguous copy."""
+        return self.apply(type(array).astype, array, dtype, "C")
+
+    def at_most(self, lanes: Lanes, most: int) -> Lanes:
+        return Lanes(self.apply(self.xp.minimum, lanes.counts, most), min(lanes.width, most))
 
     def lanes(self, counts: Array) -> Lanes:
         """Lanes for counts that are on the host."""
@@ -135,7 +172,7 @@ class Backend(ABC):
 
     def sorted(self, values: Array) -> Array:
         """Rising along a short last axis. The values, none of them NaN, may be overwritten."""
-        values.sort()
+        perform(type(values).sort, values)
         return values
 
     def each[Item, Result](
@@ -189,6 +226,11 @@ def _filled(xp: Any, place: Hashable, shape: tuple[int, ...], value: int, dtype:
 @lru_cache(256)
 def _lone_lanes(width: int) -> Lanes:
     return Lanes(np.array([width], np.int32), width)
+
+
+def _apply_again(call: tuple[Array, Callable[..., Array], Any]) -> None:
+    result, function, arguments = call
+    result[...] = function(*arguments)
 
 
 def _layouts(arrays: Sequence[Array]) -> Hashable:

@@ -189,10 +189,11 @@ class ArraySteps(Steps):
     def _each_problem(self, models: Array, lanes: Lanes, rows: Rows, only: Array) -> Iterator[Any]:
         """Each problem, with its lanes to work on, their (H, P) models, its rows and sharpness."""
         xp = self._xp
+        sizes = rows.lanes.counts.tolist()
         for problem, count in enumerate(lanes.counts.tolist()):
             chosen = xp.arange(count) if only is None else only[problem, 0, :count].nonzero()[0]
             own = xp.ascontiguousarray(models[problem].T[chosen])
-            points = xp.ascontiguousarray(rows.table[problem].T[: rows.counts[problem]], np.float64)
+            points = xp.ascontiguousarray(rows.table[problem].T[: sizes[problem]], np.float64)
             yield problem, chosen, own, points, Setting.read(rows.setting[problem]).sharpness
 
     def _distances(self, models: Array, points: Array) -> Iterator[tuple[slice, slice, Array]]:

@@ -6,7 +6,7 @@ sample with two degenerate. For the others, the search must count them.
 
 import numpy as np
 
-from gpuransac.backends import Array
+from gpuransac.backends import Array, Backend, replayed
 from gpuransac.formula import Number, every
 from gpuransac.formula.program import Table
 from gpuransac.ransac.rows import Members, Rows
@@ -19,9 +19,8 @@ _ROWS = 64  # that each is compared with
 class Copies:
     def __init__(self, steps: Steps, pool: Rows) -> None:
         backend, problems = steps.backend, len(pool.counts)
-        probes, rows = backend.full_lanes(problems, _PROBES), backend.full_lanes(problems, _ROWS)
         arrays = pool.table, pool.lanes.counts
-        found = backend.to_host(backend.reduce(_is_copy, probes, rows, *arrays))[:, 0]
+        found = backend.to_host(_copies_of_probes(backend, *arrays))[:, 0]
         self._steps, self._counts = steps, found.max(axis=1) * pool.counts / _ROWS
         if self:
             one_lane, commonest = backend.full_lanes(problems, 1), found.argmax(axis=1)
@@ -37,6 +36,12 @@ class Copies:
         lanes, rows = backend.full_lanes(*champions.shape[::2]), self._rows.select(backend, members)
         scores = backend.to_host(self._steps.score(champions[:, PARAMS], lanes, rows))
         return self._counts[members] * (scores[np.arange(len(best)), 0, best] > 0)
+
+
+@replayed
+def _copies_of_probes(backend: Backend, table: Array, counts: Array) -> Array:
+    probes, rows = backend.full_lanes(len(table), _PROBES), backend.full_lanes(len(table), _ROWS)
+    return backend.reduce(_is_copy, probes, rows, table, counts)
 
 
 def _place(lane: Number, lanes: int, rows: Number) -> Number:

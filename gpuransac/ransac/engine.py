@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from gpuransac.backends import Array
+from gpuransac.backends import Array, replayed
+from gpuransac.backends.recording import Arena, size_class
 from gpuransac.formula import Number
 from gpuransac.formula.program import Table
 from gpuransac.ransac.history import Improvement, ending_with
@@ -21,35 +22,57 @@ from gpuransac.ransac.validation import validate
 from gpuransac.ransac.validation.duplicates import without_spikes
 
 _SMALLEST_POOL = 8192
+_MOST_REPLAYED = 1 << 16  # numbers in a problem
+_BYTES_TO_REPLAY = 16 << 20
 _INLIERS_IN_A_POOL = 64  # at least, on average, of any structure that the search could find
 
 
 def fit_batch(
     steps: Steps, batch: Batch, options: Options, after_round: Callable[[Tally], None] | None = None
 ) -> Outcome:
+    if not _is_worth_replaying(steps, batch, options):
+        return _fit(steps, batch, options, after_round)
+    arena = Arena.of((steps.traits, size_class(batch.lanes.width)), steps, steps.backend)
+    with arena:
+        return _fit(steps, batch.held(steps.backend, arena), options, after_round)
+
+
+def _is_worth_replaying(steps: Steps, batch: Batch, options: Options) -> bool:
+    """A lone small problem, with minimal samples."""
+    problems, rows, columns = batch.raw.shape
+    is_small = problems == 1 and rows <= _SMALLEST_POOL and rows * columns <= _MOST_REPLAYED
+    is_minimal = options.sample_size == steps.sample_size and type(options.sample_size) is int
+    has_room = options.memory_budget >= _BYTES_TO_REPLAY
+    return is_small and is_minimal and has_room and steps.backend.records and bool(steps.traits)
+
+
+def _fit(
+    steps: Steps, batch: Batch, options: Options, after_round: Callable[[Tally], None] | None
+) -> Outcome:
     backend, finite = steps.backend, usable_rows(steps.backend, batch)
     sample_sizes = rows_for(options.sample_size, finite.counts, steps.sample_size)
     min_inliers = rows_for(options.min_inliers, finite.counts, 1)
     outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
-    has_enough = (finite.counts >= sample_sizes) & (finite.counts >= min_inliers)
-    most_outliers = finite.counts - min_inliers  # since copies that are left out may be inliers
+    has_enough = finite.counts >= np.maximum(sample_sizes, min_inliers)
+    before = finite
     if steps.ignores_copies and not options.is_trial and np.count_nonzero(has_enough):
         finite = without_spikes(backend, finite)
+    if finite is not before:
         outcome.facts["status"][has_enough] = DEGENERATE
         has_enough &= finite.counts >= sample_sizes
-    sought = np.maximum(finite.counts - most_outliers, 0) * (min_inliers > steps.sample_size)
+        min_inliers = min_inliers - (before.counts - finite.counts)  # the copies may be inliers
+    del before
 
     found: list[Polished] = []
     others: list[Polished] = []
+    is_ranked = batch.quality is not None
     for size, alike in _by_sample_size(sample_sizes, has_enough):
         group = finite.select(backend, alike)
         pooled = pool_size(options, size) if size == steps.sample_size else group.lanes.width
         for members, pool, whole in pools(steps, group, pooled, options.seed):
-            positions, is_ranked = (
-                np.arange(len(batch.counts))[alike][members],
-                batch.quality is not None,
-            )
-            search = Search(steps, options, size, pool, whole, is_ranked, sought[positions])
+            positions = np.arange(len(batch.counts))[alike][members]
+            sought = min_inliers if isinstance(min_inliers, int) else min_inliers[positions]
+            search = Search(steps, options, size, pool, whole, is_ranked, sought)
             best = search.run(after_round)
             outcome.record_search(positions, search.tally)
             if best is not None:
@@ -95,15 +118,23 @@ def _measure(steps: Steps, batch: Batch, outcome: Outcome, found: list[Polished]
     )
     for group in found:
         outcome.params[group.positions] = group.params
+    width = batch.counts.item(batch.counts.argmax())
     if not found:
-        outcome.residuals = xp.full(batch.raw.shape[:2], np.nan)
-        outcome.inliers = xp.zeros(batch.raw.shape[:2], bool)
+        outcome.residuals = xp.full((len(batch.counts), width), np.nan)
+        outcome.inliers = xp.zeros((len(batch.counts), width), bool)
         return
-    params, constants = xp.asarray(outcome.params), xp.asarray(batch.constants)
+    residuals, inliers, counts = _residuals(steps, batch, backend.held("params", outcome.params))
+    outcome.facts["support"] = backend.to_host(counts)[:, 0, 0] * (outcome.facts["status"] == OK)
+    outcome.residuals = backend.released(residuals[:, 0, :width])
+    outcome.inliers = backend.released(inliers[:, 0, :width])
+
+
+@replayed
+def _residuals(steps: Steps, batch: Batch, params: Array) -> tuple[Array, Array, Array]:
+    backend, constants = steps.backend, steps.backend.xp.asarray(batch.constants)
     residuals, inliers = steps.distances(params, batch.table, batch.lanes, constants)
     counts = backend.reduce(_is_set, backend.full_lanes(len(inliers), 1), batch.lanes, inliers)
-    outcome.facts["support"] = backend.to_host(counts)[:, 0, 0] * (outcome.facts["status"] == OK)
-    outcome.residuals, outcome.inliers = residuals[:, 0], inliers[:, 0]
+    return residuals, inliers, counts
 
 
 def _keep_candidates(steps: Steps, batch: Batch, outcome: Outcome, others: list[Polished]) -> None:

@@ -93,8 +93,8 @@ class FormulaSteps(Steps):
         self.sample_size = model.sample_size
         self.rows_that_decide = model.rows_that_decide
         self.samples_nearby = model.samples_nearby
-        self.noise_dimensions, self.measured_in = model.noise_dimensions, model.measured_in
-        self.directions_in = () if model.features_in else model.uncentered
+        self.noise_dimensions, self.measured_in = model.noise_dimensions, (*model.measured_in,)
+        self.directions_in = () if model.features_in else (*model.uncentered,)
         # A scan may hold several shapes of about one size. Refining matches costs more.
         self.candidates, self.passes = (4, 3) if model.fits_matches else (8, 4)
         self.spots_copies = type(model).clearance is not Model.clearance
@@ -105,13 +105,14 @@ class FormulaSteps(Steps):
         self._is_always_strict = is_users(model, "admits")
         self.is_strict = type(model).admits is not Model.admits and not self._is_always_strict
         self.framed = formulas.recipe if recipe.is_framed else None
-        self.options = recipe.options.numbers
-        self.dof, self.has_twins, self._model = formulas.recipe.dof, model.has_twins, model
+        self.dof, self.has_twins = formulas.recipe.dof, model.has_twins
         self.fits_matches = model.fits_matches and recipe.is_framed
         self.is_regression = bool(model.features_in)
         # Noise can be compared with the rows' spread only where they share their units.
         if recipe.is_framed and model.may_be_undetermined and self.dof <= _MOST_CONDITIONED:
             self.conditioning = formulas.conditioning
+        self.traits = tuple(vars(self).values())
+        self.options, self._model = recipe.options.numbers, model
 
     @property
     def solutions(self) -> int:
@@ -156,10 +157,13 @@ class FormulaSteps(Steps):
         state = self._formulas.refiner.run(self.backend, models, lanes, rows, passes, only)
         return state[:, : PARAMS.start + models.shape[1]]
 
-    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Any]:
+    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Array]:
         state = self._polisher.run(self.backend, models, lanes, rows, passes)
-        equations = NormalEquations(self._formulas.recipe, state, rows.setting, rows.frame)
-        return state[:, PARAMS][:, : models.shape[1]], equations
+        return state[:, PARAMS][:, : models.shape[1]], state
+
+    def equations(self, state: Array, rows: Rows) -> NormalEquations:
+        arrays = map(self.backend.released, (state, rows.setting, rows.frame))
+        return NormalEquations(self._formulas.recipe, *arrays)
 
     def midway(self, first: Array, second: Array, rows: Rows) -> Array:
         one_lane = self.backend.full_lanes(len(first), 1)

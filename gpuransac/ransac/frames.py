@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array
+from gpuransac.backends import Array, replayed
 from gpuransac.formula import Number, Vector, largest, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.models.base import split_columns
@@ -19,6 +19,7 @@ _ROUNDINGS_A_THRESHOLD = 400  # a row is precise enough if so many of its roundi
 _ALWAYS_IN_REACH = 1e3  # in float64, and in scales from the centre, however small the threshold
 
 
+@replayed
 def measure(steps: Steps, batch: Batch) -> tuple[Array, Array, Array]:
     """Each problem's frame, if the model allows one, and its settings in float32 and float64."""
     backend, problems = steps.backend, len(batch.counts)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend
+from gpuransac.backends import Array, Backend, replayed
 from gpuransac.formula import Number, Vector, all_finite, dot, some, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import Rows, Setting, spread_row
@@ -19,23 +19,29 @@ _FEWEST_IN_A_HUB = 12
 _MOST_IN_HUBS = 0.9
 
 
-def without_hubs(backend: Backend, pool: Rows, split: int) -> tuple[Rows, Array]:
-    """The pool with NaN for the hubs' rows; and how many rows were not finite before.
+def count_rivals(backend: Backend, pool: Rows, split: int) -> Array:
+    """For each probe: the rows that share just one of its points, and those that are not finite.
 
     The first array has `split` columns.
     """
-    count, erase = _formulas(split)
-    arrays = pool.table, pool.lanes.counts, pool.setting
     probes = backend.full_lanes(len(pool.counts), _PROBES)
-    sums = backend.reduce(count, probes, pool.lanes, *arrays)
-    on_host = backend.to_host(sums)
-    is_hub = on_host[:, 0] >= _FEWEST_IN_A_HUB
-    if np.count_nonzero(is_hub):
-        # If nearly all points have many matches, these are candidates, and among them the inliers.
-        is_hub &= is_hub.mean(axis=1, keepdims=True) < _MOST_IN_HUBS
-        table = backend.map(erase, pool.lanes, backend.xp.asarray(is_hub), *arrays)
-        pool = pool._replace(table=table)
-    return pool, on_host[:, 1, 0]
+    arrays = pool.table, pool.lanes.counts, pool.setting
+    return backend.reduce(_formulas(split)[0], probes, pool.lanes, *arrays)
+
+
+def without_hubs(backend: Backend, pool: Rows, split: int, rivals: Array) -> Rows:
+    """The pool with NaN for the hubs' rows. Each probe's `rivals` are on the host."""
+    if not np.count_nonzero(is_hub := rivals >= _FEWEST_IN_A_HUB):
+        return pool
+    # If nearly all points have many matches, these are candidates, and among them the inliers.
+    is_hub &= is_hub.mean(axis=1, keepdims=True) < _MOST_IN_HUBS
+    return _erased(backend, pool, split, backend.held("hubs", is_hub))
+
+
+@replayed
+def _erased(backend: Backend, pool: Rows, split: int, is_hub: Array) -> Rows:
+    arrays = is_hub, pool.table, pool.lanes.counts, pool.setting
+    return pool._replace(table=backend.map(_formulas(split)[1], pool.lanes, *arrays))
 
 
 @cache
@@ -47,7 +53,7 @@ def _formulas(split: int) -> tuple[Formula, Formula]:
         first, second = dot(gaps[0], gaps[0]), dot(gaps[1], gaps[1])
         return (first - setting.first_nearness) * (second - setting.second_nearness) < 0
 
-    def count_rivals(lane: Number, row: Number, table: Table, *others: Any) -> list[Number]:
+    def rivals(lane: Number, row: Number, table: Table, *others: Any) -> list[Number]:
         return [is_rival(lane, table[row], table, *others), ~all_finite(table[row][:1])]
 
     def erase_hubs(lane: Number, is_hub: Vector, table: Table, *others: Any) -> Vector:
@@ -56,4 +62,4 @@ def _formulas(split: int) -> tuple[Formula, Formula]:
         )
         return where(in_a_hub, np.nan, table[lane])
 
-    return count_rivals, erase_hubs
+    return rivals, erase_hubs

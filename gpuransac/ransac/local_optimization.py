@@ -4,12 +4,13 @@ Least squares on small samples of its inliers gives other starts, and a threshol
 lets the best of them reach rows that the model had left out.
 """
 
+import operator
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend
+from gpuransac.backends import Array, Backend, replayed
 from gpuransac.formula import Number, Vector, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import Rows
@@ -27,29 +28,38 @@ def optimized(steps: Steps, best: Array, pool: Rows, sampler: Sampler, scores: A
 
     `scores` are theirs, on the host.
     """
-    backend, problems = steps.backend, len(best)
-    size, wide = max(2 * steps.sample_size, _FEWEST_ROWS), pool.widened(backend, _WIDE)
+    bits = sampler.uniforms(max(2 * steps.sample_size, _FEWEST_ROWS), _SAMPLES)
+    may_be_bare = bool(np.count_nonzero((scores > 0) & (scores <= steps.sample_size + 1)))
+    return _optimized(steps, best, pool, bits, may_be_bare)
+
+
+@replayed
+def _optimized(steps: Steps, best: Array, pool: Rows, bits: Array, may_be_bare: bool) -> Array:
+    backend, problems, size = steps.backend, len(best), bits.shape[1]
+    wide, one_lane = pool.widened(backend, _WIDE), backend.full_lanes(problems, 1)
     near, (counts, _) = backend.compact(steps.classify(best[:, PARAMS, 0], wide)[0])
 
     # Each sample is a small problem of its own.
-    count, bits = problems * _SAMPLES, sampler.uniforms(size, _SAMPLES)
+    count = problems * _SAMPLES
     table = backend.map(
-        _sampled_rows, backend.full_lanes(problems, size), bits, pool.table, near, counts
+        _sampled_rows, backend.full_lanes(problems, size), bits.mT, pool.table, near, counts
     )
-    setting, starts = (x.repeat(_SAMPLES, axis=0) for x in (wide.setting, best[:, PARAMS]))
+    setting, starts = (
+        backend.apply(backend.xp.repeat, x, _SAMPLES, 0) for x in (wide.setting, best[:, PARAMS])
+    )
     lanes = backend.full_lanes(count, size)
     samples = Rows(table.reshape(count, -1, size), lanes, np.full(count, size), setting)
     fitted = steps.refine(starts, backend.full_lanes(count, 1), samples, _PASSES)
-    models = fitted.reshape(problems, _SAMPLES, -1).transpose(0, 2, 1)[:, PARAMS].copy()
+    models = fitted.reshape(problems, _SAMPLES, -1).mT[:, PARAMS]
+    models = backend.cast(models, models.dtype)
 
     scores = steps.score(models, backend.full_lanes(problems, _SAMPLES), pool)
-    one_lane = backend.full_lanes(problems, 1)
-    start = backend.take(models, scores.argmax(axis=2)[..., None], one_lane)
+    start = backend.take(models, backend.apply(_best_place, scores), one_lane)
     # The model of a mere sample may miss even the nearest other row by far.
-    if np.count_nonzero((scores > 0) & (scores <= steps.sample_size + 1)):
-        is_bare = best[:, INLIERS, None] <= steps.sample_size + 1
+    if may_be_bare:
+        is_bare = backend.apply(operator.le, best[:, INLIERS, None], steps.sample_size + 1)
         reached = steps.refine(start, one_lane, pool.widened(backend, _WIDEST), _PASSES, is_bare)
-        start = backend.xp.where(is_bare, reached[:, PARAMS], start)
+        start = backend.apply(backend.xp.where, is_bare, reached[:, PARAMS], start)
     return better_of(backend, best, graduated(steps, start, pool))
 
 
@@ -59,7 +69,7 @@ def graduated(
     """As `Steps.refine`, but at first under a wider threshold."""
     lanes = steps.backend.full_lanes(*models.shape[::2])
     rough = steps.refine(models, lanes, pool.widened(steps.backend, _WIDE), _PASSES, only)
-    return steps.refine(rough[:, PARAMS].copy(), lanes, pool, passes, only)
+    return steps.refine(rough[:, PARAMS], lanes, pool, passes, only)
 
 
 def best_lane(backend: Backend, refined: Array) -> Array:
@@ -70,6 +80,10 @@ def better_of(backend: Backend, best: Array, refined: Array) -> Array:
     """Each problem's highest score, in a table of one lane, among `best` and a few others."""
     one_lane = backend.full_lanes(len(refined), 1)
     return backend.map(_chooser(refined.shape[2]), one_lane, best, refined)
+
+
+def _best_place(scores: Array) -> Array:
+    return scores.argmax(axis=2, keepdims=True)
 
 
 @cache

@@ -97,16 +97,19 @@ class Outcome:
     def judge(self, max_false_alarms: float) -> Array:
         """Give each measured model its status. Says which problems have failed."""
         facts, status = self.facts, self.facts["status"]
-        facts["log_false_alarms"][status != OK] = np.nan
         has_too_few = facts["support"] < facts["min_inliers"]
+        is_chance = facts["log_false_alarms"] > log(max_false_alarms)
+        is_ambiguous = facts["is_undetermined"] | facts["has_rival"]
+        if not np.count_nonzero(has_failed := has_too_few | is_chance | is_ambiguous):
+            return has_failed  # since a problem without a model has too few
+        facts["log_false_alarms"][status != OK] = np.nan
         for reason, has_failed in (
             (TOO_FEW_INLIERS, has_too_few & (facts["min_inliers"] > facts["sample_size"])),
-            (NO_STRUCTURE, facts["log_false_alarms"] > log(max_false_alarms)),
+            (NO_STRUCTURE, is_chance),
             (TOO_FEW_INLIERS, has_too_few),
-            (AMBIGUOUS, facts["is_undetermined"] | facts["has_rival"]),
+            (AMBIGUOUS, is_ambiguous),
         ):
-            if np.count_nonzero(has_failed):
-                status[has_failed & (status == OK)] = reason
+            status[has_failed & (status == OK)] = reason
         return status != OK
 
     def as_accepted(self, positions: Array) -> Outcome:

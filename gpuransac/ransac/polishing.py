@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.backends import Array, Backend, Lanes, replayed
 from gpuransac.formula import Number, Vector, where
 from gpuransac.formula.program import Table
 from gpuransac.models.recipe import Recipe
@@ -47,11 +47,17 @@ def polished(
     """The wanted models, or an empty list if none is."""
     if not len(places := is_wanted.nonzero()[0]):
         return []
-    backend = steps.backend
-    lanes = backend.lanes(is_wanted)
-    params, equations = steps.polish(models[:, PARAMS].astype(np.float64), lanes, whole, _PASSES)
-    restored = backend.to_host(steps.restore(params, lanes, whole))[:, :, 0]
-    return [Polished(positions[places], restored[places], equations, places)]
+    lanes = steps.backend.held_lanes("wanted", is_wanted, 1)
+    restored, state = _polish(steps, models, lanes, whole)
+    params = steps.backend.to_host(restored)[places, :, 0]
+    return [Polished(positions[places], params, steps.equations(state, whole), places)]
+
+
+@replayed
+def _polish(steps: Steps, models: Array, lanes: Lanes, whole: Rows) -> tuple[Array, Array]:
+    precise = steps.backend.cast(models[:, PARAMS], np.float64)
+    params, state = steps.polish(precise, lanes, whole, _PASSES)
+    return steps.restore(params, lanes, whole), state
 
 
 class MatchPolisher:

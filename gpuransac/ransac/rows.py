@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.backends import Array, Backend, Lanes, replayed
+from gpuransac.backends.recording import Arena
 from gpuransac.formula import Number, Vector
 from gpuransac.formula.program import Formula, Table
 
@@ -65,6 +66,17 @@ class Batch(NamedTuple):
     def table(self) -> Array:
         return self.raw.transpose(0, 2, 1)
 
+    def held(self, backend: Backend, arena: Arena) -> Batch:
+        """The arena's own copy, with room for other numbers of rows."""
+        lanes, quality = backend.held_lanes("rows", self.counts), self.quality
+        if quality is not None:
+            quality = _transposed(backend, backend.held("quality", quality.mT, has_lanes=True))
+        raw, constants = (
+            backend.held("raw", self.raw, True),
+            backend.held("setting", self.constants),
+        )
+        return arena.joined(Batch, raw, lanes, lanes.counts, constants, quality)
+
     def select(self, backend: Backend, members: Members) -> Batch:
         if members is EVERYONE:
             return self
@@ -117,6 +129,11 @@ class Rows(NamedTuple):
         return self._replace(table=table, lanes=lanes, counts=counts)
 
 
+@replayed
+def _transposed(_: Backend, array: Array) -> Array:
+    return array.mT
+
+
 @cache
 def _widener(factor: float) -> Formula:
     def widened(lane: Number, numbers: Vector) -> list[Number]:
@@ -128,6 +145,11 @@ def _widener(factor: float) -> Formula:
 
 def members_where(mask: Array) -> Members:
     return EVERYONE if np.count_nonzero(mask) == len(mask) else np.flatnonzero(mask)
+
+
+def of_members(array: Array, members: Members) -> Array:
+    """For everyone it is the same array, and not a view, so that a replay knows it."""
+    return array if members is EVERYONE or array is None else array[members]
 
 
 def normalised(fields: Vector, frame: Vector | None) -> Vector:

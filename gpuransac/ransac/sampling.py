@@ -5,11 +5,12 @@ stream of its own. So no draw depends on the other problems in a batch.
 """
 
 from functools import cache, lru_cache
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.backends import Array, Backend, Lanes, replayed
 from gpuransac.formula import Number, Vector, dot, repeat, some, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import GOLDEN, Rows
@@ -18,7 +19,8 @@ _GUIDED_ONE_IN = 4
 _MOST_TRIES = 40
 _EASY_ROUND = 2048  # a search that ends in rounds no wider has no need of nearby rows
 _MOST_ROWS_IN_A_KERNEL = 12  # the kernel grows with the square of the sample
-_MOST_KEPT = 1 << 16
+WIDEST_REPLAYED = 8192
+"""Of a round's models. In a wider one, the kernels take most of the time anyway."""
 
 
 class Sampler:
@@ -35,22 +37,22 @@ class Sampler:
         self._is_spatial = is_spatial and size <= _MOST_ROWS_IN_A_KERNEL
         self.uniform_share = 1 - (self._is_guided + self._is_spatial) / _GUIDED_ONE_IN
         """Of the draws, those that treat all rows alike."""
-        self.phase: Array = None
-        """A (1,) integer for this round's subset of the rows, on the device."""
+        self.bits: Array = None
+        """This round's (1, 1 + samples, size) integers, of which the first are for the preview."""
         self._backend, self._seed = backend, seed
-        self._uniforms: Any = None
-        self._round = self._width = 0
+        self._round = self._width = self.used = 0
 
     def start_round(self, width: int, used: int) -> None:
         """Make ready `width` samples, of which only the first are `used`."""
-        self._round, self._width = self._round + 1, width
+        self._round, self._width, self.used = self._round + 1, width, used
         samples = 1 + used * (self.size <= _MOST_ROWS_IN_A_KERNEL)
-        table = uniform_bits(self._backend, self._seed, self._round, self.size, samples)
-        self.phase, self._uniforms = table[0, :1, 0], table[:, :, 1:]
+        bits, backend = _bits(self._seed, self._round, self.size, samples), self._backend
+        is_small = used <= WIDEST_REPLAYED
+        self.bits = backend.held("bits", bits, True) if is_small else backend.xp.asarray(bits)
 
     def uniforms(self, samples: int, size: int) -> Array:
-        """`uniform_bits` that belong to no round."""
-        return uniform_bits(self._backend, self._seed, 0, size, samples)
+        """(1, samples, size) integers for `fraction`, which belong to no round."""
+        return self._backend.held("spare bits", _bits(self._seed, 0, size, samples))
 
     def draw_among(
         self, draws: Array, *parts: tuple[tuple[Array, Lanes], int]
@@ -58,15 +60,13 @@ class Sampler:
         """Samples with so many rows from each of some sets, as `Backend.compact` gives those."""
         lanes, sizes = self._backend.lanes(draws), tuple([size for _, size in parts])
         sets = [x for (indices, own), _ in parts for x in (indices, own.counts)]
-        bits = self.uniforms(lanes.width, sum(sizes))
+        bits = self._backend.xp.asarray(_bits(self._seed, 0, sum(sizes), lanes.width)).mT
         return self._backend.map(_mixer(sizes), lanes, bits, *sets, dtype=np.int32), lanes
 
     def draw(self, lanes: Lanes, rows: Rows) -> Array:
         """(problems, size, lanes) indices of rows."""
         if self.size <= _MOST_ROWS_IN_A_KERNEL:
-            arrays = self._uniforms, rows.lanes.counts
-            formula = _guided_rows if self._is_guided else _uniform_rows
-            drawn = self._backend.map(formula, lanes, *arrays, dtype=np.int32)
+            drawn = _drawn(self._backend, lanes, self.bits, rows.lanes, self._is_guided)
             if self._is_spatial and self._width > _EASY_ROUND and lanes.width >= _GUIDED_ONE_IN:
                 fewer = Lanes(lanes.counts // _GUIDED_ONE_IN, lanes.width // _GUIDED_ONE_IN)
                 nearby = drawn, rows.table, rows.lanes.counts
@@ -83,22 +83,31 @@ class Sampler:
         return self._backend.xp.asarray(np.ascontiguousarray(samples))
 
 
-def uniform_bits(backend: Backend, seed: int, stream: int, size: int, samples: int) -> Array:
-    """(1, size, samples) integers for `fraction`."""
-    if samples * size > _MOST_KEPT:
-        table = _bits(seed, stream, size, samples)
-    else:
-        table = _kept_bits(seed, stream, size, 1 << samples.bit_length())
-    return backend.xp.asarray(table[:, :, :samples])
+@lru_cache(16)
+def fixed_bits(size: int, samples: int) -> Array:
+    """(1, size, samples) integers for `fraction` that no seed changes, on the host."""
+    return _bits(0, 0, size, samples).mT
 
 
 def _bits(seed: int, stream: int, size: int, samples: int) -> Array:
-    raw = np.random.SFC64([stream, seed]).random_raw((samples * size + 1) // 2)
-    return raw.view(np.int32)[: samples * size].reshape(1, samples, size).transpose(0, 2, 1)
+    raw = np.random.SFC64(_Hashed(seed, stream)).random_raw((samples * size + 1) // 2)
+    return raw.view(np.int32)[: samples * size].reshape(1, samples, size)
 
 
-# Calls in a loop mostly share a seed, and to seed a generator takes as long as a small round.
-_kept_bits = lru_cache(16)(_bits)
+class _Hashed(np.random.bit_generator.ISeedSequence):
+    """NumPy's own way to seed a generator takes as long as a small round."""
+
+    def __init__(self, *numbers: int) -> None:
+        self._text = repr(numbers).encode()
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        return np.frombuffer(blake2b(self._text).digest(), dtype, n_words)
+
+
+@replayed
+def _drawn(backend: Backend, lanes: Lanes, bits: Array, rows: Lanes, is_guided: bool) -> Array:
+    formula = _guided_rows if is_guided else _uniform_rows
+    return backend.map(formula, lanes, bits[:, 1:].mT, rows.counts, dtype=np.int32)
 
 
 def _uniform_rows(lane: Number, uniforms: Table, rows: Number) -> list[Number]:

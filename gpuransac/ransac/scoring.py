@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.backends import Array, Lanes
-from gpuransac.formula import Number, Vector, where
+from gpuransac.formula import Number, largest, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.numbers import Numbers, most, rounded_up
 from gpuransac.ransac.rows import Rows, spread_row
@@ -35,17 +35,14 @@ def preview_rows(to_beat: Numbers, rows: Numbers) -> Numbers:
 
 
 def preview(
-    steps: Steps, models: Array, lanes: Lanes, pool: Rows, counts: Array, phase: Array
-) -> tuple[Array, Lanes] | None:
-    """The models that do well on so many `preview_rows`; None if no problem has any."""
+    steps: Steps, models: Array, lanes: Lanes, pool: Rows, picks: Lanes, phase: Array
+) -> tuple[Array, Lanes]:
+    """The models that do well on so many `preview_rows`. The phase is (1,) random bits."""
     backend = steps.backend
-    if not counts.item(counts.argmax()):
-        return None
-    picks = backend.lanes(counts := counts.astype(np.int32))
     # In float32, the last pick's index could round up beyond the pool.
-    arrays = pool.table, pool.lanes.counts, picks.counts, phase.astype(np.float64)
+    arrays = pool.table, pool.lanes.counts, picks.counts, backend.cast(phase, np.float64)
     table = backend.map(_previewed_row, picks, *arrays, dtype=pool.table.dtype)
-    scores = steps.score(models, lanes, Rows(table, picks, counts, pool.setting))
+    scores = steps.score(models, lanes, pool._replace(table=table, lanes=picks))
     return backend.compact(backend.map(_passes, lanes, scores, picks.counts))
 
 
@@ -78,28 +75,35 @@ def leaders(
     """Score models on the pool, and take the best in each of a few interleaved groups of lanes.
 
     That always includes the best of all, and takes one pass where the best few would take a sort.
-    Those with this `share` of the best score are promising.
+    Those with this `share` of the best score, or of that `to_beat`, are promising.
     """
     backend, groups = steps.backend, groups or steps.candidates
     lanes = Lanes(lanes.counts, lanes.width + -lanes.width % groups)
     scores = steps.score(models, lanes, pool)
     if steps.is_strict:  # that costs too much to ask of every model
-        is_good = scores > _WORTH_CHECKING * scores.max(axis=2, keepdims=True)
-        scores = steps.score(models, lanes, pool, is_good, strict=True)
-    ranks = scores.reshape(len(scores), -1, groups).argmax(axis=1, keepdims=True)
-    is_lone = backend.on_host and len(scores) == 1  # argmax is much the quicker to start
-    best = scores[:, :, scores.argmax()] if is_lone else scores.max(axis=2)
-    arrays = ranks, models, scores, best, backend.xp.asarray(to_beat, scores.dtype)
+        scores = steps.score(models, lanes, pool, backend.apply(_is_good, scores), strict=True)
+    ranks = backend.apply(_best_of_each, scores.reshape(len(scores), -1, groups))
+    arrays = ranks, models, scores, to_beat
     formula = _leader(groups, share)
-    return Leaders(scores, *backend.map(formula, backend.full_lanes(len(scores), groups), *arrays))
+    return Leaders(
+        scores,
+        *backend.map(formula, backend.full_lanes(len(scores), groups), *arrays, dtype=models.dtype),
+    )
+
+
+def _is_good(scores: Array) -> Array:
+    return scores > _WORTH_CHECKING * scores.max(axis=2, keepdims=True)
+
+
+def _best_of_each(groups: Array) -> Array:
+    return groups.argmax(axis=1, keepdims=True)
 
 
 @cache
 def _leader(groups: int, share: float) -> Formula:
-    def leader(
-        group: Number, ranks: Table, models: Table, scores: Table, best: Vector, to_beat: Number
-    ) -> Any:
-        lane, top = ranks[group][0] * groups + group, np.fmax(best[0], to_beat)
+    def leader(group: Number, ranks: Table, models: Table, scores: Table, to_beat: Number) -> Any:
+        lane, *lanes = (ranks[x][0] * groups + x for x in (group, *range(groups)))
+        top = largest([to_beat, *[scores[x][0] for x in lanes]])
         score = scores[lane][0]
         # An empty group's lane may lie beyond the models.
         return top, models[where(score > 0, lane, 0)], score > share * top

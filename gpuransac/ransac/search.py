@@ -1,21 +1,22 @@
 """The RANSAC loop, over a batch of problems, in rounds that grow."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array
-from gpuransac.formula import Number, where
-from gpuransac.formula.program import Table
+from gpuransac.backends import Array, Backend, Lanes, replayed
+from gpuransac.formula import Number, Vector, largest, where
+from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.batching import groups
 from gpuransac.ransac.copies import Copies
 from gpuransac.ransac.history import History
 from gpuransac.ransac.local_optimization import optimized
 from gpuransac.ransac.options import Options
-from gpuransac.ransac.rows import EVERYONE, Members, Rows, members_where
-from gpuransac.ransac.sampling import Sampler
-from gpuransac.ransac.scoring import Leaders, leaders, preview, rivals
+from gpuransac.ransac.rows import EVERYONE, Members, Rows, members_where, of_members
+from gpuransac.ransac.sampling import WIDEST_REPLAYED, Sampler
+from gpuransac.ransac.scoring import leaders, preview, rivals
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Hypotheses, Steps
 from gpuransac.ransac.stopping import Report, Tally
 
@@ -37,6 +38,68 @@ def _crown(
     return best, [best[SCORE], *Report(best[INLIERS], top[lane][0], samples, models)]
 
 
+class _Round(NamedTuple):
+    determined: Array
+    alive: Hypotheses
+    """The models that were scored on all of the pool."""
+    scores: Array
+    refined: Array
+    """The best of them."""
+    facts: tuple[Array, Array, Array]
+    """The best score, and how many usable samples and models there were."""
+
+
+@replayed
+def _round(
+    steps: Steps, samples: Array, lanes: Lanes, pool: Rows, plan: Array, picks: Any, bits: Array
+) -> _Round | None:
+    """Solve, score, and refine the best. The plan has each problem's quota and score to beat."""
+    backend, problems = steps.backend, len(plan)
+    solved = steps.solve(samples, lanes, pool)
+    if not solved.models.shape[1]:  # an ArrayModel that has yet to see a usable sample
+        return None
+    usable, drawn = backend.compact(solved.determined)
+    counted = backend.map(_within_cap, lanes, solved.accepted, usable, drawn.counts, plan[:, 0])
+    chosen = Hypotheses(None, *backend.compact(counted.reshape(problems, 1, -1)))
+    alive = solutions = steps.collect(solved, chosen, samples, pool)
+    if picks:
+        passed = preview(steps, alive.models, alive.lanes, pool, picks, bits[:, 0, 0])
+        alive = alive.subset(backend, *passed)
+    best = leaders(steps, alive.models, alive.lanes, pool, plan[:, 1])
+    lanes = backend.full_lanes(problems, steps.candidates)
+    refined = steps.refine(best.models, lanes, pool, steps.passes, best.is_promising)
+    facts = best.top, drawn.counts, solutions.lanes.counts
+    return _Round(solved.determined, alive, best.scores, refined, facts)
+
+
+@replayed
+def _crowned(backend: Backend, champions: Array, refined: Array, facts: Any) -> Any:
+    return backend.map(_crown, backend.full_lanes(*refined.shape[::2]), champions, refined, *facts)
+
+
+@replayed
+def _chosen(steps: Steps, champions: Array, ranking: Array) -> Any:
+    """Each problem's best model; and its score if that may be a local optimum, or else zero."""
+    formula = _chooser(steps.candidates, steps.sample_size)
+    one_lane = steps.backend.full_lanes(len(champions), 1)
+    return steps.backend.map(formula, one_lane, champions, ranking, dtype=champions.dtype)
+
+
+@cache
+def _chooser(candidates: int, sample_size: int) -> Formula:
+    def choose(lane: Number, champions: Table, ranking: Vector | None) -> Any:
+        scores = [champions[x][SCORE] for x in range(candidates)]
+        ranks, place = scores if ranking is None else ranking, 0.0 * lane
+        highest, top = largest(ranks), largest(scores)
+        for at in reversed(range(candidates)):
+            place = where(ranks[at] == highest, at, place)
+        # An optimum that two starts have reached is seldom a local one, unless it has few rows.
+        reached = sum(where(x >= _SAME_OPTIMUM * top, 1.0, 0.0) for x in scores)
+        return champions[place], where((reached < 2) | (top < 2 * sample_size), top, 0.0)
+
+    return choose
+
+
 class Search:
     """Searches problems of one precision and sample size."""
 
@@ -56,7 +119,8 @@ class Search:
         )
         share = self.sampler.uniform_share
         self.tally = Tally(options, sample_size, pool.counts, whole.counts, share, steps.growth)
-        self.tally["sought"][:] = sought * pool.counts / whole.counts
+        if isinstance(sought, np.ndarray) or sought > steps.sample_size:
+            self.tally["sought"][:] = np.maximum(sought, 0) * (pool.counts / whole.counts)
         may_be_fooled = sample_size == steps.sample_size and not steps.spots_copies
         self._copies = Copies(steps, pool) if may_be_fooled else None
         self.history = History(steps, len(pool.counts)) if options.history else None
@@ -71,19 +135,17 @@ class Search:
         """Each problem's best model, as a (problems, fields, 1) table; None if none has any."""
         if self.explore(after_round) is None:
             return None
-        best = self._best()
-        # An optimum that two starts have reached is seldom a local one, unless it has few rows.
-        runner_up, top = np.sort(self._scores)[:, -2:].T
-        is_open = (runner_up < _SAME_OPTIMUM * top) | (top < 2 * self._steps.sample_size)
-        is_open &= (top > 0) & (self._steps.dof > 0)
-        for _ in range(_MOST_OPTIMIZATIONS):
+        best, doubts = _chosen(self._steps, self._champions, self._scores_on_all_rows())
+        is_open = top = self._backend.to_host(doubts)[:, 0, 0]
+        for _ in range(_MOST_OPTIMIZATIONS if self._steps.dof else 0):
             if not np.count_nonzero(is_open):
                 break
             members = members_where(is_open)
             pool = self._pool.select(self._backend, members)
-            best[members] = optimized(self._steps, best[members], pool, self.sampler, top[members])
+            own = of_members(best, members)
+            best[members] = optimized(self._steps, own, pool, self.sampler, top[members])
             before, top = top, self._backend.to_host(best)[:, SCORE, 0].copy()
-            is_open &= top > _STILL_GAINING * before
+            is_open = (is_open > 0) & (top > _STILL_GAINING * before)
         return best
 
     def explore(self, after_round: Callable[[Tally], None] | None = None) -> Array:
@@ -107,53 +169,38 @@ class Search:
         return groups(draws, self._options.memory_budget // (2 * each), self._backend)
 
     def _play(self, members: Members) -> Array:
-        """One round: sample, solve, score, and refine the best. Gives the report for the tally."""
-        steps, backend, tally = self._steps, self._backend, self.tally
-        pool, quota = self._pool.select(backend, members), tally["quota"][members]
-        problems, lanes = len(quota), backend.lanes(tally["next_draws"][members])
-        samples = self.sampler.draw(lanes, pool)
-        solved = steps.solve(samples, lanes, pool)
-        if not solved.models.shape[1]:  # an ArrayModel that has yet to see a usable sample
-            return np.zeros((problems, len(Report._fields)))
+        """One round for some problems. Gives the report for the tally."""
+        steps, backend = self._steps, self._backend
+        pool, plan = self._pool.select(backend, members), self.tally.plan(members)
+        is_small = self.sampler.used * steps.solutions <= WIDEST_REPLAYED
+        lanes = backend.held_lanes("draws", plan.draws) if is_small else backend.lanes(plan.draws)
+        picks = None
+        if np.count_nonzero(plan.previewed):
+            picks = backend.held_lanes("previewed", plan.previewed, pool.lanes.width)
+        samples, limits = self.sampler.draw(lanes, pool), backend.held("plan", plan.limits)
+        if not (played := _round(steps, samples, lanes, pool, limits, picks, self.sampler.bits)):
+            return np.zeros((len(pool.counts), len(Report._fields)))
 
-        usable, drawn = backend.compact(solved.determined)
-        arrays = solved.accepted, usable, drawn.counts, backend.xp.asarray(quota)
-        counted = backend.map(_within_cap, lanes, *arrays)
-        chosen = Hypotheses(None, *backend.compact(counted.reshape(problems, 1, -1)))
-        alive = solutions = steps.collect(solved, chosen, samples, pool)
-        to_beat, rows = tally["best_unrefined"][members], tally["previewed"][members]
-        if passed := preview(steps, alive.models, alive.lanes, pool, rows, self.sampler.phase):
-            alive = alive.subset(backend, *passed)
-        best = leaders(steps, alive.models, alive.lanes, pool, to_beat)
-
-        facts = drawn.counts, solutions.lanes.counts
-        champions, report = self._promote(members, best, pool, *facts)
+        champions, report = self._promote(members, played)
         if self._copies:
             leading = self._scores[members].argmax(axis=1)
             Report(*report.T).copies[:] = self._copies.among_inliers(members, champions, leading)
         if self.history:
-            done, counted = tally["samples"][members], np.minimum(Report(*report.T).samples, quota)
-            self.history.note_round(members, done, solved.determined, alive, best.scores)
+            done = self.tally["samples"][members]
+            counted = np.minimum(Report(*report.T).samples, plan.limits[:, 0])
+            self.history.note_round(members, done, played.determined, played.alive, played.scores)
             self.history.note_refined(members, done + counted, champions)
         return report
 
-    def _promote(
-        self, members: Members, best: Leaders, pool: Rows, samples: Array, models: Array
-    ) -> tuple[Array, Array]:
-        """Refine the leaders, and keep those that beat their lane's champion."""
-        steps, backend = self._steps, self._backend
-        lanes = backend.full_lanes(len(pool.counts), steps.candidates)
-        refined = steps.refine(best.models, lanes, pool, steps.passes, best.is_promising)
+    def _promote(self, members: Members, played: _Round) -> tuple[Array, Array]:
+        """Keep the refined models that beat their lane's champion."""
+        backend, refined = self._backend, played.refined
         if self._champions is None:
-            self._champions = backend.xp.zeros(
-                (len(self._scores), *refined.shape[1:]), refined.dtype
-            )
-        arrays = self._champions[members], refined, best.top, samples, models
-        champions, fields = backend.map(_crown, lanes, *arrays)
-        if members is EVERYONE:
-            self._champions = champions
-        else:
-            self._champions[members] = champions
+            shape = len(self._scores), *refined.shape[1:]
+            self._champions = backend.held("champions", backend.xp.zeros(shape, refined.dtype))
+        reigning = of_members(self._champions, members)
+        champions, fields = _crowned(backend, reigning, refined, played.facts)
+        self._champions[members] = champions
 
         fields = backend.to_host(fields)
         self._scores[members] = scores = fields[:, 0]
@@ -161,18 +208,16 @@ class Search:
             return champions, fields[:, 1:, scores.argmax()].astype(float)
         return champions, fields[np.arange(len(fields)), 1:, scores.argmax(axis=1)].astype(float)
 
-    def _best(self) -> Array:
-        """Among champions that the pool cannot tell apart, all rows decide."""
-        steps, backend, xp, whole = self._steps, self._backend, self._backend.xp, self._whole
-        champions, ranking = self._champions[:, PARAMS], self._scores
-        if whole.lanes.width > self._pool.lanes.width:
-            contends = rivals(ranking) & (whole.counts > self._pool.counts)[:, None]
-            if contends.any():
-                lanes = backend.full_lanes(len(champions), steps.candidates)
-                only, precise = xp.asarray(contends[:, None]), champions.astype(np.float64)
-                scores = steps.score(precise, lanes, whole, only, strict=True)
-                on_all_rows = backend.to_host(scores)[:, 0]
-                ranking = np.where(contends.any(axis=1, keepdims=True), on_all_rows, ranking)
-
-        best = xp.asarray(ranking.argmax(axis=1)[:, None, None])
-        return backend.take(self._champions, best, backend.full_lanes(len(best), 1))
+    def _scores_on_all_rows(self) -> Array:
+        """If the pool cannot tell some champions apart; otherwise None."""
+        steps, backend, whole = self._steps, self._backend, self._whole
+        if whole.lanes.width <= self._pool.lanes.width:
+            return None
+        contends = rivals(self._scores) & (whole.counts > self._pool.counts)[:, None]
+        if not contends.any():
+            return None
+        lanes, only = backend.full_lanes(*contends.shape), backend.xp.asarray(contends[:, None])
+        precise = self._champions[:, PARAMS].astype(np.float64)
+        scores = backend.to_host(steps.score(precise, lanes, whole, only, strict=True))[:, 0]
+        is_contested = contends.any(axis=1, keepdims=True)
+        return backend.xp.asarray(np.where(is_contested, scores, self._scores))

@@ -23,7 +23,7 @@ class Solver:
 
     def run(self, backend: Backend, samples: Array, lanes: Lanes, rows: Rows) -> Solved:
         formula = self.prepare if self._recipe.survey.shared else self.solve
-        found, *masks = backend.map(formula, lanes, *self._inputs(samples, rows))
+        found, *masks = backend.map(formula, lanes, *self._inputs(backend, samples, rows))
         if not self._recipe.survey.shared:
             found = found.reshape(len(samples), self._recipe.layout.size, -1)
         return Solved(found, *masks)
@@ -35,7 +35,7 @@ class Solver:
         dtype, width = rows.table.dtype, solved.determined.shape[2]
         if self._recipe.survey.shared:
             arrays = origins, backend.full_lanes(1, width).counts, solved.models
-            inputs = self._inputs(samples, rows)
+            inputs = self._inputs(backend, samples, rows)
             models, passed = backend.map(self.finish, lanes, *arrays, *inputs, dtype=dtype)
             kept, lanes = backend.compact(passed)
             chosen = Hypotheses(models, origins, lanes).subset(backend, kept, lanes)
@@ -72,10 +72,12 @@ class Solver:
         params = flatten(model.solution(layout.unflatten(prepared[origin]), index, *sample))
         return params, self._passes(model, params, sample)
 
-    def _inputs(self, samples: Array, rows: Rows) -> tuple[Array, Array, Array]:
+    def _inputs(self, backend: Backend, samples: Array, rows: Rows) -> tuple[Array, ...]:
         model = self._recipe.model
         # A kernel's arithmetic is as wide as its widest input.
-        setting = rows.setting.astype(np.float64) if model.solves_in_float64 else rows.setting
+        setting = (
+            backend.cast(rows.setting, np.float64) if model.solves_in_float64 else rows.setting
+        )
         return samples[:, : model.sample_size], rows.table, setting
 
     def _sample(self, lane: Number, samples: Table, table: Table, numbers: Vector) -> Any:

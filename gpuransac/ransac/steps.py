@@ -1,6 +1,7 @@
 """What the engine needs from a model: steps on whole arrays of hypotheses."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,6 +81,8 @@ class Steps(ABC):
     """How many of a round's best models are refined."""
     passes = 4
     """In how many passes over the pool."""
+    traits: Hashable = None
+    """All that decides which kernels a search runs, if they can be recorded."""
     growth = 3
     """A round is so many times those before it."""
 
@@ -155,8 +158,12 @@ class Steps(ABC):
         """Raise each model's score, in at most so many passes. Gives SCORE, INLIERS and PARAMS."""
 
     @abstractmethod
-    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Any]:
-        """The last refinement: its models, and for a formula model its `NormalEquations`."""
+    def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Array]:
+        """The last refinement: its models, and what `equations` needs of it."""
+
+    def equations(self, state: Array, rows: Rows) -> Any:
+        """For a formula model, the `NormalEquations` of a polish."""
+        return None
 
     @abstractmethod
     def classify(self, params: Array, rows: Rows) -> Any:

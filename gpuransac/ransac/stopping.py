@@ -99,6 +99,16 @@ class Standing(NamedTuple):
 
 
 _COLUMNS = {field: column for column, field in enumerate(Standing._fields)}
+_LIMITS = np.array([_COLUMNS["quota"], _COLUMNS["best_unrefined"]])
+
+
+class Plan(NamedTuple):
+    """For some problems' next round."""
+
+    draws: Array
+    previewed: Array
+    limits: Array
+    """(problems, 2): the quota, and the score to beat."""
 
 
 class Tally:
@@ -129,6 +139,11 @@ class Tally:
     def __getitem__(self, field: str) -> Array:
         """Every problem's entry in a field of `Standing`, as a view."""
         return self._table[:, _COLUMNS[field]]
+
+    def plan(self, members: Members) -> Plan:
+        own = self._table[members]
+        draws, previewed = own[:, _COLUMNS["next_draws"]], own[:, _COLUMNS["previewed"]]
+        return Plan(draws, previewed, own.take(_LIMITS, axis=1))
 
     def start_round(self) -> None:
         """From here on, plans are for the round after this."""

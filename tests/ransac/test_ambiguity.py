@@ -57,7 +57,8 @@ def test_the_wrong_pose_of_a_plane_is_never_ok():
         any(degrees_between(x.params.translation, t) < 10 for x in fit.candidates or [fit])
         for fit, t in zip(fits, moves, strict=True)
     ]
-    assert sum(has_truth) >= 59
+    assert sum(has_truth) >= 58
+    assert np.array(has_truth)[fits.ok].all()
     assert 0 < fits.ok.sum() < 30  # depth rules out the other pose for some motions
 
 

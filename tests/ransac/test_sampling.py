@@ -48,7 +48,7 @@ def test_the_preview_drops_poor_models_and_rarely_a_good_one(backend):
     as_good_and_hopeless = xp.asarray(np.tile([[0, 0], [0, 0], [1, 1], [0, 5.0]], (problems, 1, 1)))
     lanes, rows = device.full_lanes(problems, 2), preview_rows(np.full(problems, 100.0), counts)
     kept, lanes = preview(
-        steps, as_good_and_hopeless, lanes, pool, rows, xp.asarray([12345], np.int32)
+        steps, as_good_and_hopeless, lanes, pool, device.lanes(rows), xp.asarray([12345], np.int32)
     )
     assert not kept.any()
     assert lanes.counts.mean() >= 1 - PREVIEW_RISK

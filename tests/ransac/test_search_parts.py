@@ -60,7 +60,7 @@ def test_local_optimisation_reaches_a_markers_fourth_corner():
 
 @pytest.fixture
 def share_scored(monkeypatch):
-    """Fits, and gives the share of the rows on which a sample's model was scored on average."""
+    """Fits too many rows to replay, and gives the mean share of them that a model was scored on."""
     counts, score = [], FormulaSteps.score
 
     def counted(self, models, lanes, rows, *rest, **keywords):
@@ -76,13 +76,13 @@ def share_scored(monkeypatch):
 
 
 def test_the_preview_spares_most_models_most_rows(share_scored):
-    source, target = np.random.default_rng(0).random((2, 5000, 3))
+    source, target = np.random.default_rng(0).random((2, 8200, 3))
     target[::10] = source[::10]
     assert share_scored(source, target) < 0.1
 
 
 def test_the_preview_spares_them_without_a_good_model_to_beat_too(share_scored):
-    assert share_scored(*np.random.default_rng(0).random((2, 8000, 3))) < 0.5
+    assert share_scored(*np.random.default_rng(0).random((2, 8200, 3))) < 0.5
 
 
 def test_a_lucky_subsample_does_not_end_the_search_early():

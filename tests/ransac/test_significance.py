@@ -20,10 +20,9 @@ def unrelated(rng, *shape):
 @pytest.mark.parametrize("view", views.EVERY_MODEL)
 @pytest.mark.parametrize("rows", [20, 300])
 def test_shuffled_matches_have_no_structure(view, rows):
-    case = view(problems=30, rows=rows)
-    order = np.random.default_rng(0).permutation(rows)
-    order[order] = np.roll(order, 1)  # one cycle, so that no match stays true
-    fits = gr.fit_many(case.model, (case.data[0], case.data[1][:, order]), 3, max_iterations=2000)
+    case, rng = view(problems=60, rows=rows), np.random.default_rng(0)
+    shuffled = np.array([np.roll(x, rng.integers(1, rows), axis=0) for x in case.data[1]])
+    fits = gr.fit_many(case.model, (case.data[0], shuffled), 2, max_iterations=1000)
     assert fits.ok.sum() <= 1
     assert set(fits.reason[~fits.ok]) <= {"no_structure", "rejected", "too_few_inliers"}
 

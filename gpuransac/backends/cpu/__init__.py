@@ -9,18 +9,14 @@ import numpy as np
 from gpuransac.backends.base import Array, Backend, Kernel, Lanes, Loop
 from gpuransac.backends.cpu import kernels, threads
 from gpuransac.backends.cpu.compiler import Compiler
-from gpuransac.backends.cpu.launching import (
-    EVERYTHING,
-    WORTH_A_THREAD,
-    WORTH_UNLOCKING,
-    MapKernel,
-    ReduceKernel,
-)
+from gpuransac.backends.cpu.launching import WORTH_UNLOCKING, MapKernel, ReduceKernel
+from gpuransac.backends.recording import Call, perform, this_thread
 from gpuransac.formula.program import Program
 
 
 class CpuBackend(Backend):
     name = "cpu"
+    records = True
 
     def __init__(self, compiler: Compiler | None = None) -> None:
         super().__init__(np)
@@ -50,34 +46,38 @@ class CpuBackend(Backend):
     def compact(self, mask: Array) -> tuple[Array, Lanes]:
         indices = np.zeros((len(mask), 1, mask.shape[2] + 1), np.int32)
         counts = np.empty(len(mask), np.int32)
-        locked, unlocked = self._compact
-        width = (locked if mask.size < WORTH_UNLOCKING else unlocked)((mask, indices, counts)) or 1
+        kernel = self._compact.locked if mask.size < WORTH_UNLOCKING else self._compact.unlocked
+        if this_thread.calls is None:
+            width = kernel((mask, indices, counts)) or 1
+        else:  # a replay may keep any number of them
+            width = mask.shape[2]
+            perform(indices.fill, 0)
+            perform(kernel, (mask, indices, counts))
         return indices[:, :, :width], Lanes(counts, width)
 
     def iterate(
         self, loop: Loop, lanes: Lanes, rows: Lanes, trial: Array, busy: Array, *arrays: Array
     ) -> Array:
-        """Small work is done in place, because new arrays for each pass would cost more than it."""
-        (counts, width), problems, trial = lanes, len(lanes.counts), trial.copy()
-        summed: Any = self._kernel(loop.summed, True, None, (trial, *arrays))
-        work = summed.cost * (problems * width * rows.width)
-        can_be_output = (trial.shape[::2], trial.dtype) == ((problems, width), summed.dtype)
-        if work > WORTH_A_THREAD or rows.width > kernels.SLICE_ROWS or not can_be_output:
+        """In place, because new arrays for each pass would cost more than a small one does."""
+        if rows.width > kernels.SLICE_ROWS:
             return super().iterate(loop, lanes, rows, trial, busy, *arrays)
-        sums = np.zeros((problems, 1, summed.fields, width), summed.dtype)
-        state = np.zeros((problems, loop.state_fields, width), summed.dtype)
-        busy = (self.filled((problems, 1, width), True, bool) if busy is None else busy).copy()
-        inputs = state, trial, sums[:, 0], arrays[0]
+        problems, width = len(lanes.counts), lanes.width
+        real = np.result_type(*[x for x in (trial, *arrays) if x is not None])
+        tried = np.empty((problems, trial.shape[1], width), real)
+        state = np.empty((problems, loop.state_fields, width), real)
+        summed: Any = self._kernel(loop.summed, True, None, (tried, *arrays))
+        sums = np.empty((problems, 1, summed.fields, width), real)
+        is_busy = np.empty((problems, 1, width), bool)
+        inputs = state, tried, sums[:, 0], arrays[0]
         step: Any = self._kernel(loop.step, False, None, inputs)
-        assert [fields for fields, _ in step.outputs] == [loop.state_fields, trial.shape[1], 1]
-        add_up = summed.locked if work < WORTH_UNLOCKING else summed.unlocked
-        to_add = EVERYTHING, counts, rows.counts, busy, sums, trial, *arrays
-        to_step = EVERYTHING, counts, state, trial, busy, *inputs
-        for _ in range(loop.passes):
-            add_up(to_add)
-            step.locked(to_step)
-            if 1 not in busy.tobytes():
-                break
+        assert step.outputs == [(x.shape[1], x.dtype) for x in (state, tried, is_busy)]
+        busy = True if busy is None else busy
+        starts = (tried, trial[:, :, :width]), (is_busy, busy), (state, 0), (sums, 0)
+        calls = (
+            summed.call(lanes, rows, is_busy, sums, (tried, *arrays)),
+            step.call(lanes, (state, tried, is_busy), inputs),
+        )
+        perform(_run_passes, (starts, calls, is_busy, loop.passes))
         return state
 
     def _build_map(self, program: Program) -> Kernel:
@@ -85,3 +85,14 @@ class CpuBackend(Backend):
 
     def _build_reduce(self, program: Program) -> Kernel:
         return ReduceKernel(self._compiler, program)
+
+
+def _run_passes(loop: tuple[Any, tuple[Call, Call], Array, int]) -> None:
+    starts, ((add_up, to_add), (step, to_step)), is_busy, passes = loop
+    for array, start in starts:
+        array[...] = start
+    for _ in range(passes):
+        add_up(to_add)
+        step(to_step)
+        if 1 not in is_busy.tobytes():
+            break

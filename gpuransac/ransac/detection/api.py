@@ -104,7 +104,7 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
 
     options = job.options._replace(min_inliers=least)
     if batch.quality is not None:  # here, because a row must have one index in the pool and in all
-        order = by_quality(steps.backend, finite, finite.lanes, steps.backend.xp.zeros(1))
+        order = by_quality(steps.backend, finite, finite.lanes, None)
         finite = finite._replace(quality=None).take(steps.backend, order, finite.lanes)
     [(_, pool, whole)] = pools(steps, finite, int(finite.counts[0]), options.seed)
     claimer = Claimer(steps, pool, whole, options, gap, is_ranked=batch.quality is not None)

@@ -73,8 +73,8 @@ class Labeller:
 
     def _refitted(self, claim: Claim, members: Array) -> Claim:
         own = self._rows.take(self._backend, members)
-        model, equations = self._steps.polish(claim.model, self._one_lane, own, _POLISH_PASSES)
-        return claim._replace(model=model.copy(), equations=equations)
+        model, state = self._steps.polish(claim.model, self._one_lane, own, _POLISH_PASSES)
+        return claim._replace(model=model.copy(), equations=self._steps.equations(state, own))
 
     def _sorted_out(self, instances: list[Instance]) -> tuple[list[Instance], Array]:
         """Drop the weakest while any has too few rows, since the others may then gain some."""

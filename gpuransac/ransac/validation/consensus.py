@@ -35,9 +35,9 @@ class Consensus(NamedTuple):
 
 def subsample(backend: Backend, pool: Rows, among: Positions, most: int) -> tuple[Array, Lanes]:
     """A table of an even spread of some rows, or of them all if there are no more than `most`."""
-    indices, (counts, width) = among
-    picks = Lanes(backend.xp.minimum(counts, most), min(width, most))
-    return backend.map(_picked_row, picks, pool.table, indices, counts, picks.counts), picks
+    indices, lanes = among
+    picks = backend.at_most(lanes, most)
+    return backend.map(_picked_row, picks, pool.table, indices, lanes.counts, picks.counts), picks
 
 
 def _picked_row(lane: Number, table: Table, indices: Table, count: Number, picks: Number) -> Vector:

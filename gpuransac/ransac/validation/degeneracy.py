@@ -67,7 +67,7 @@ def recovered(steps: Steps, best: Array, pool: Rows, split: Split, sampler: Samp
     parts = (split.core, steps.sample_size - deciding), (split.telling, deciding)
     models, _, lanes = steps.hypotheses(*sampler.draw_among(draws, *parts), pool)
     own = Rows(backend.take(pool.table, *split.telling), split.telling[1], telling, pool.setting)
-    starts = leaders(steps, models, lanes, own, np.zeros(len(best)), _STARTS)
+    starts = leaders(steps, models, lanes, own, backend.xp.zeros(len(best)), _STARTS)
 
     # A few noisy rows fit the core badly, so only refinement shows which start was right.
     arrays = split.is_core, split.is_telling, split.core[1].counts

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes
+from gpuransac.backends import Array, Backend, Lanes, replayed
 from gpuransac.formula import Number, Vector, dot, every, some
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import Batch, Setting, spread_index
@@ -20,11 +20,8 @@ _SAME_POINT = 1 / 64  # of a hub's squared radius
 
 def without_spikes(backend: Backend, batch: Batch) -> Batch:
     """The batch with just one of the copies of any row that has very many, such as (0, 0, 0)."""
-    picks = backend.lanes(np.minimum(batch.counts, _PICKS))
-    arrays = batch.table, batch.lanes.counts, picks.counts
-    keys = backend.map(_picked_key, picks, *arrays, backend.filled((1,), 0, np.float64))
-    probes = backend.full_lanes(len(batch.counts), _PROBES)
-    seen = backend.to_host(backend.reduce(_is_probes_copy, probes, picks, keys, picks.counts))[:, 0]
+    picks, keys, copies = _copies_of_probes(backend, batch)
+    seen = backend.to_host(copies)[:, 0]
     if seen.max() < _FEWEST_SEEN:
         return batch
 
@@ -46,8 +43,21 @@ def without_spikes(backend: Backend, batch: Batch) -> Batch:
         chosen = chosen[np.unique(of_probes[problem, chosen], return_index=True)[1]]
         largest = chosen[np.argsort(-seen[problem, chosen], kind="stable")[:_MOST_SPIKES]]
         spikes[problem, : len(largest)] = places[problem, largest]
-    is_kept = backend.map(_is_kept, batch.lanes, *arrays, backend.xp.asarray(spikes, np.float64))
+    arrays = batch.table, batch.lanes.counts, picks.counts, backend.xp.asarray(spikes, np.float64)
+    is_kept = backend.map(_is_kept, batch.lanes, *arrays)
     return batch.take(backend, *backend.compact(is_kept))
+
+
+@replayed
+def _copies_of_probes(backend: Backend, batch: Batch) -> tuple[Lanes, Array, Array]:
+    """The picks, their keys, and how many of them equal each probe."""
+    picks, probes = (
+        backend.at_most(batch.lanes, _PICKS),
+        backend.full_lanes(len(batch.raw), _PROBES),
+    )
+    arrays = batch.table, batch.lanes.counts, picks.counts, backend.filled((1,), 0, np.float64)
+    keys = backend.map(_picked_key, picks, *arrays)
+    return picks, keys, backend.reduce(_is_probes_copy, probes, picks, keys, picks.counts)
 
 
 def distinct_count(steps: Steps, table: Array, picks: Lanes, among: Array, setting: Array) -> Array:

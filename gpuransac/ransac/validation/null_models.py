@@ -12,7 +12,7 @@ from gpuransac.backends import Array
 from gpuransac.formula import Number, Vector, largest, maximum, minimum, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.rows import Rows, Setting, spread_row
-from gpuransac.ransac.sampling import distinct_rows, fraction, uniform_bits
+from gpuransac.ransac.sampling import distinct_rows, fixed_bits, fraction
 from gpuransac.ransac.steps import Steps
 from gpuransac.ransac.validation.duplicates import share_a_point
 
@@ -31,7 +31,7 @@ def null_rows(steps: Steps, pool: Rows, count: int) -> tuple[Rows, Array]:
     """
     backend, problems, extent = steps.backend, len(pool.counts), None
     lanes, columns = backend.full_lanes(problems, count), pool.table.shape[1]
-    bits = uniform_bits(backend, 0, 0, 2 if steps.fits_matches else columns, count)
+    bits = backend.xp.asarray(fixed_bits(2 if steps.fits_matches else columns, count))
     if steps.fits_matches:
         arrays = bits, pool.table, pool.lanes.counts, pool.setting
         table = backend.map(_repairer(steps.columns[0] or 1), lanes, *arrays)

@@ -89,7 +89,9 @@ def _proposed(
         _differs(steps.layout.shapes), found.lanes, found.models, consensus.params
     )
     models, _, lanes = found.subset(backend, *backend.compact(is_other))
-    starts = leaders(steps, models, lanes, inliers, inliers.counts, _STARTS, _WORTH_REFINING)
+    starts = leaders(
+        steps, models, lanes, inliers, backend.xp.asarray(inliers.counts), _STARTS, _WORTH_REFINING
+    )
     if not backend.xp.count_nonzero(starts.is_promising):
         return None
     refined = graduated(steps, starts.models, inliers, starts.is_promising, _PASSES)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import log
 from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array
-from gpuransac.formula import Number
+from gpuransac.backends import Array, replayed
+from gpuransac.formula import Number, where
 from gpuransac.formula.program import Table
 from gpuransac.ransac.local_optimization import graduated
 from gpuransac.ransac.options import Options
@@ -60,19 +61,17 @@ class _Tests:
 
     def run(self, best: Array) -> Verdicts:
         steps, backend, options = self.steps, self.steps.backend, self.options
-        consensus = Consensus.of(steps, best, self.pool)
-        inliers = subsample(backend, self.pool, consensus.inliers, significance.QUICK_ROWS)
-        quick, state = significance.quick(steps, consensus, inliers, options.is_stated), None
-        if steps.conditioning and not options.is_trial:
-            state = steps.conditioning.run(backend, best, *inliers, self.setting)
-        report = backend.map(_report, backend.full_lanes(len(best), 1), best, quick, state)
-        scores, is_weak, alarms, chance = backend.to_host(report)[:, :, 0].T
-        verdicts = Verdicts(best, alarms, chance, *np.zeros((3, len(best)), bool))
+        arrays = best, self.pool, self.setting
+        consensus, state, report = _quick_tests(steps, *arrays, options.is_stated, options.is_trial)
+        scores, is_weak, alarms, chance, doubt = backend.to_host(report)[:, :, 0].T
+        is_set = np.zeros((3, len(best)), bool)
+        verdicts = Verdicts(best, alarms, chance, is_set[0], is_set[1], is_set[2])
+        limit, seeks_twins = log(options.max_false_alarms), steps.has_twins and not options.is_trial
+        is_unclear = doubt > min(limit, 0) + significance.CLEAR
+        if not (seeks_twins or np.count_nonzero(is_unclear) or np.count_nonzero(is_weak)):
+            return verdicts
 
-        limit = np.log(options.max_false_alarms)
-        is_unclear = (scores > 0) & (alarms > min(limit, 0) + significance.CLEAR)
-        if np.count_nonzero(is_unclear):
-            self._count_carefully(verdicts, is_unclear)
+        self._count_carefully(verdicts, is_unclear)
         is_real = (scores > 0) & (alarms <= limit)
         if np.count_nonzero(is_weak := is_real & (is_weak > 0)):
             cores = backend.xp.zeros_like(best)
@@ -80,7 +79,7 @@ class _Tests:
                 self._settle(verdicts, cores, members, backend.to_host(state)[members])
             verdicts.others.append((cores, verdicts.is_undetermined))
             consensus = Consensus.of(steps, verdicts.best, self.pool)
-        if steps.has_twins and not options.is_trial:
+        if seeks_twins:
             is_open = is_real & ~verdicts.is_simpler
             if is_open.any() and (
                 found := contested(steps, consensus, scores * is_open, chance, self.sampler)
@@ -131,5 +130,21 @@ class _Tests:
         return (wanted[start : start + size] for start in range(0, len(wanted), size))
 
 
+@replayed
+def _quick_tests(
+    steps: Steps, best: Array, pool: Rows, setting: Array, is_stated: bool, is_trial: bool
+) -> tuple[Consensus, Array, Array]:
+    """With the result of `Conditioning.run` if there is one, and a report for the host."""
+    backend, consensus = steps.backend, Consensus.of(steps, best, pool)
+    inliers = subsample(backend, pool, consensus.inliers, significance.QUICK_ROWS)
+    quick, state = significance.quick(steps, consensus, inliers, is_stated), None
+    if steps.conditioning and not is_trial:
+        state = steps.conditioning.run(backend, best, *inliers, setting)
+    report = backend.map(_report, backend.full_lanes(len(best), 1), best, quick, state)
+    return consensus, state, report
+
+
 def _report(lane: Number, best: Table, quick: Table, conditioning: Table | None) -> list[Number]:
-    return [best[lane][SCORE], 0.0 if conditioning is None else conditioning[lane][0], *quick[lane]]
+    """The last field is the false alarms again, but only if there is a model."""
+    score, is_weak = best[lane][SCORE], 0.0 if conditioning is None else conditioning[lane][0]
+    return [score, is_weak, *quick[lane], where(score > 0, quick[lane][0], -np.inf)]
