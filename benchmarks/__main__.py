@@ -22,6 +22,7 @@ from benchmarks import (
     paper,
     scoring,
     surface,
+    verdicts,
 )
 from gpuransac import backends
 
@@ -35,7 +36,7 @@ LIMITS = {
     "folder": lambda: folders.homographies(CORES),
     "patches": detection.patches,
     "auto": auto.generated,
-    "auto-noise": auto.noise,
+    "noise": verdicts.noise,
 }
 WITH_DATA = {
     "wires": detection.wires,
@@ -43,6 +44,7 @@ WITH_DATA = {
     "facades": detection.facades,
     "auto-tables": auto.tables,
     "auto-matches": auto.matches,
+    "shuffled": verdicts.matches,
     "pruning": forests.pruning,
     "cmrf": forests.cmrf,
     "paper": paper.experiment,

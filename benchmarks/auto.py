@@ -38,17 +38,6 @@ def generated() -> None:
         print(f"  {f'{model.__name__}, {rows:,} rows':22}", *cells)
 
 
-def noise() -> None:
-    print("\nruns on uniform noise that report a model, of 100")
-    widths = {gr.Line: [2], gr.Plane: [3], gr.Homography: [2, 2], gr.Linear: [3, 1]}
-    for model, columns in widths.items():
-        rng, counts = np.random.default_rng(0), {}
-        for rows in (20, 200, 5000):
-            data = tuple(rng.random((100, rows, x)) * [640, 480, 500][:x] for x in columns)
-            counts[rows] = gr.fit_many(model(), data, "auto").ok.sum()
-        print(f"  {model.__name__:12}", *[f"{n} at {rows:,} rows;" for rows, n in counts.items()])
-
-
 def tables(folder: Path) -> None:
     print("\nRANSACRegressor's defaults on classic tables, at the worst of ten seeds")
     for path in sorted((folder / "regression").glob("*.csv")):

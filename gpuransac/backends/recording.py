@@ -21,6 +21,7 @@ Call = tuple[Callable[[Any], object], Any]
 _NARROWEST = 128
 _SMALL = 256  # Python has one object for each integer below this
 _MOST_BYTES_KEPT = 64 << 20
+_BYTES_OF_KERNELS = 1 << 19  # that an arena keeps alive
 
 
 class Arena:
@@ -30,8 +31,8 @@ class Arena:
         self.owners: tuple[Any, ...] = ()
         self._key = key
         self._outer: Arena | None = None
-        self._bytes = 1 << 19  # for the kernels that it keeps alive
-        self._has_grown = True
+        self._sizes: dict[int, int] = {}
+        self._bytes, self._has_grown = 0, False
         self._held: dict[Hashable, Any] = {}
         self._recordings: dict[Hashable, tuple[list[Call], Any]] = {}
         self._own: dict[int, Any] = {id(x): x for x in (None, False, True, *range(_SMALL))}
@@ -93,8 +94,8 @@ class Arena:
         return value
 
     def _count(self, value: Any) -> None:
-        sizes = {id(x): x.nbytes for x in _parts(value) if getattr(x, "base", True) is None}
-        self._bytes, self._has_grown = self._bytes + sum(sizes.values()), True
+        self._sizes |= {id(x): x.nbytes for x in _parts(value) if getattr(x, "base", True) is None}
+        self._bytes, self._has_grown = _BYTES_OF_KERNELS + sum(self._sizes.values()), True
 
 
 class _ThisThread(threading.local):
@@ -121,7 +122,7 @@ def replayed[**Arguments, Result](
     def run(owner: Any, *arguments: Any) -> Any:
         arena = this_thread.arena
         if arena is None or this_thread.calls is not None or owner not in arena.owners:
-            return function(owner, *arguments)  # type: ignore[call-arg, arg-type]
+            return function(owner, *arguments)  # type: ignore[call-arg]
         return arena.run(function, owner, arguments)
 
     return run  # type: ignore[return-value]

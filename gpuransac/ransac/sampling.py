@@ -19,7 +19,7 @@ _GUIDED_ONE_IN = 4
 _MOST_TRIES = 40
 _EASY_ROUND = 2048  # a search that ends in rounds no wider has no need of nearby rows
 _MOST_ROWS_IN_A_KERNEL = 12  # the kernel grows with the square of the sample
-WIDEST_REPLAYED = 8192
+WIDEST_REPLAYED = 2048
 """Of a round's models. In a wider one, the kernels take most of the time anyway."""
 
 
@@ -90,7 +90,8 @@ def fixed_bits(size: int, samples: int) -> Array:
 
 
 def _bits(seed: int, stream: int, size: int, samples: int) -> Array:
-    raw = np.random.SFC64(_Hashed(seed, stream)).random_raw((samples * size + 1) // 2)
+    state: Any = _Hashed(seed, stream)
+    raw = np.random.SFC64(state).random_raw((samples * size + 1) // 2)
     return raw.view(np.int32)[: samples * size].reshape(1, samples, size)
 
 
