@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes, replayed
-from gpuransac.formula import Number, Vector, largest, where
+from gpuransac.formula import Number, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.batching import groups
 from gpuransac.ransac.copies import Copies
@@ -30,12 +30,20 @@ def _within_cap(lane: Number, accepted: Table, usable: Table, count: Number, wan
     return [is_accepted & (lane <= last) for is_accepted in accepted[lane]]
 
 
-def _crown(
-    lane: Number, reigning: Table, refined: Table, top: Table, samples: Number, models: Number
-) -> Any:
-    """The champions; and all that the host needs to know of a round, to come over in one read."""
-    best = where(refined[lane][SCORE] > reigning[lane][SCORE], refined[lane], reigning[lane])
-    return best, [best[SCORE], *Report(best[INLIERS], top[lane][0], samples, models)]
+@cache
+def _crowner(candidates: int, sample_size: int) -> Formula:
+    def crown(
+        lane: Number, reigning: Table, refined: Table, top: Table, samples: Number, models: Number
+    ) -> Any:
+        """The champions; and all that the host needs to know of a round, to read at once."""
+        best = where(refined[lane][SCORE] > reigning[lane][SCORE], refined[lane], reigning[lane])
+        scores = [np.fmax(refined[x][SCORE], reigning[x][SCORE]) for x in range(candidates)]
+        # An optimum that two starts have reached is seldom a local one, unless it has few rows.
+        reached = sum(where(x >= _SAME_OPTIMUM * best[SCORE], 1.0, 0.0) for x in scores)
+        doubt = where((reached < 2) | (best[SCORE] < 2 * sample_size), best[SCORE], 0.0)
+        return best, [best[SCORE], doubt, *Report(best[INLIERS], top[lane][0], samples, models)]
+
+    return crown
 
 
 class _Round(NamedTuple):
@@ -73,31 +81,15 @@ def _round(
 
 
 @replayed
-def _crowned(backend: Backend, champions: Array, refined: Array, facts: Any) -> Any:
-    return backend.map(_crown, backend.full_lanes(*refined.shape[::2]), champions, refined, *facts)
+def _crowned(steps: Steps, champions: Array, played: _Round) -> Any:
+    formula = _crowner(steps.candidates, steps.sample_size)
+    lanes = steps.backend.full_lanes(len(champions), steps.candidates)
+    return steps.backend.map(formula, lanes, champions, played.refined, *played.facts)
 
 
 @replayed
-def _chosen(steps: Steps, champions: Array, ranking: Array) -> Any:
-    """Each problem's best model; and its score if that may be a local optimum, or else zero."""
-    formula = _chooser(steps.candidates, steps.sample_size)
-    one_lane = steps.backend.full_lanes(len(champions), 1)
-    return steps.backend.map(formula, one_lane, champions, ranking, dtype=champions.dtype)
-
-
-@cache
-def _chooser(candidates: int, sample_size: int) -> Formula:
-    def choose(lane: Number, champions: Table, ranking: Vector | None) -> Any:
-        scores = [champions[x][SCORE] for x in range(candidates)]
-        ranks, place = scores if ranking is None else ranking, 0.0 * lane
-        highest, top = largest(ranks), largest(scores)
-        for at in reversed(range(candidates)):
-            place = where(ranks[at] == highest, at, place)
-        # An optimum that two starts have reached is seldom a local one, unless it has few rows.
-        reached = sum(where(x >= _SAME_OPTIMUM * top, 1.0, 0.0) for x in scores)
-        return champions[place], where((reached < 2) | (top < 2 * sample_size), top, 0.0)
-
-    return choose
+def _chosen(backend: Backend, champions: Array, lanes: Array) -> Array:
+    return backend.take(champions, lanes[:, None, None], backend.full_lanes(len(lanes), 1))
 
 
 class Search:
@@ -130,13 +122,16 @@ class Search:
         """The best refined model yet in each of the lanes of `scoring.leaders`."""
         self._scores = np.zeros((len(pool.counts), steps.candidates))
         """The champions' scores, on the host."""
+        self._doubts = np.zeros(len(pool.counts))
+        """The best of those if it may be a local optimum, and otherwise zero."""
 
     def run(self, after_round: Callable[[Tally], None] | None) -> Array:
         """Each problem's best model, as a (problems, fields, 1) table; None if none has any."""
         if self.explore(after_round) is None:
             return None
-        best, doubts = _chosen(self._steps, self._champions, self._scores_on_all_rows())
-        is_open = top = self._backend.to_host(doubts)[:, 0, 0]
+        lanes = self._backend.held("best", self._ranking().argmax(axis=1))
+        best = _chosen(self._backend, self._champions, lanes)
+        is_open = top = self._doubts
         for _ in range(_MOST_OPTIMIZATIONS if self._steps.dof else 0):
             if not np.count_nonzero(is_open):
                 break
@@ -199,25 +194,28 @@ class Search:
             shape = len(self._scores), *refined.shape[1:]
             self._champions = backend.held("champions", backend.xp.zeros(shape, refined.dtype))
         reigning = of_members(self._champions, members)
-        champions, fields = _crowned(backend, reigning, refined, played.facts)
+        champions, fields = _crowned(self._steps, reigning, played)
         self._champions[members] = champions
 
         fields = backend.to_host(fields)
         self._scores[members] = scores = fields[:, 0]
         if len(fields) == 1:  # the same, without the slow kind of indexing
-            return champions, fields[:, 1:, scores.argmax()].astype(float)
-        return champions, fields[np.arange(len(fields)), 1:, scores.argmax(axis=1)].astype(float)
+            of_best = fields[:, :, scores.argmax()].astype(float)
+        else:
+            of_best = fields[np.arange(len(fields)), :, scores.argmax(axis=1)].astype(float)
+        self._doubts[members] = of_best[:, 1]
+        return champions, of_best[:, 2:]
 
-    def _scores_on_all_rows(self) -> Array:
-        """If the pool cannot tell some champions apart; otherwise None."""
+    def _ranking(self) -> Array:
+        """The champions' scores: on all rows, if the pool cannot tell some of them apart."""
         steps, backend, whole = self._steps, self._backend, self._whole
         if whole.lanes.width <= self._pool.lanes.width:
-            return None
+            return self._scores
         contends = rivals(self._scores) & (whole.counts > self._pool.counts)[:, None]
         if not contends.any():
-            return None
+            return self._scores
         lanes, only = backend.full_lanes(*contends.shape), backend.xp.asarray(contends[:, None])
         precise = self._champions[:, PARAMS].astype(np.float64)
         scores = backend.to_host(steps.score(precise, lanes, whole, only, strict=True))[:, 0]
         is_contested = contends.any(axis=1, keepdims=True)
-        return backend.xp.asarray(np.where(is_contested, scores, self._scores))
+        return np.where(is_contested, scores, self._scores)

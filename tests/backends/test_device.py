@@ -68,7 +68,7 @@ def test_a_small_fit_launches_and_waits_little(count, plant):
     case = plant(rows=2000)
     counters = count(lambda: case.fit("cuda"))
     assert len(counters.launches) <= 150
-    assert counters.syncs <= 12
+    assert counters.syncs <= 13
     assert not counters.library_calls
 
 
@@ -110,7 +110,7 @@ def test_resident_points_are_never_copied_to_the_host(count):
     case.data[::7] = np.nan
     points = backends.get("cuda").xp.asarray(case.data)
     assert count(lambda: case.fit("cuda", points)).copy_bytes["d2h"] < 2000
-    assert count(lambda: case.fit("cuda", points, threshold="auto")).copy_bytes["d2h"] < 10_000
+    assert count(lambda: case.fit("cuda", points, threshold="auto")).copy_bytes["d2h"] < 15_000
 
 
 def test_a_detection_stays_on_the_device(count):

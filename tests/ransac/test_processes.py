@@ -61,7 +61,8 @@ def test_after_a_fork_auto_leaves_the_parents_device_alone(device):
     def check():
         with pytest.raises(gr.BackendError, match="spawn"):
             case.fit(device)
-        return case.fit("auto").backend == "cpu"
+        with pytest.warns(RuntimeWarning, match="there is a GPU"):
+            return case.fit("auto").backend == "cpu"
 
     assert holds_in_a_fork(check)
 
