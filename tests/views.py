@@ -37,6 +37,24 @@ def pixels(points, camera=K):
     return mapped[..., :2] / mapped[..., 2:]
 
 
+def two_views(rng, points, translation, outliers, noise=0.4):
+    """Matches whose first rows are outliers."""
+    turned = Rotation.from_rotvec(rng.normal(0, 0.05, 3)).apply(points)
+    x1, x2 = (pixels(x) + rng.normal(0, noise, (len(x), 2)) for x in (points, turned + translation))
+    x2[:outliers] = rng.uniform(x2.min(0), x2.max(0), (outliers, 2))
+    return x1, x2
+
+
+def room(rng, rows, on_wall=0):
+    points = rng.uniform([-2, -1.5, 4], [2, 1.5, 9], (rows, 3))
+    points[:on_wall, 2] = 8 + points[:on_wall, :2] @ rng.uniform(-0.4, 0.4, 2)
+    return points
+
+
+def directions(rng, count):
+    return Rotation.random(count, rng=rng).apply([1, 0, 0])
+
+
 def _scene(problems, rows, seed, baseline=1.0, on_wall=0.0):
     rng = np.random.default_rng(seed)
     points = rng.uniform([-3, -2, 6], [3, 2, 11], (problems, rows, 3))

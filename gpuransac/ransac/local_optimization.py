@@ -13,14 +13,16 @@ import numpy as np
 from gpuransac.backends import Array, Backend, replayed
 from gpuransac.formula import Number, Vector, where
 from gpuransac.formula.program import Formula, Table
-from gpuransac.ransac.rows import Rows
+from gpuransac.ransac.rows import Rows, subsample
 from gpuransac.ransac.sampling import Sampler, fraction
+from gpuransac.ransac.scoring import leaders
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
 
 _SAMPLES = 16
 _FEWEST_ROWS = 12  # in one, which otherwise has twice a minimal sample's
 _WIDE, _WIDEST = 3.0, 200.0  # thresholds
 _PASSES = 3
+COMPLETING_DRAWS, _COMPLETING_ROWS = 1024, 256
 
 
 def optimized(steps: Steps, best: Array, pool: Rows, sampler: Sampler, scores: Array) -> Array:
@@ -61,6 +63,23 @@ def _optimized(steps: Steps, best: Array, pool: Rows, bits: Array, may_be_bare: 
         reached = steps.refine(start, one_lane, pool.widened(backend, _WIDEST), _PASSES, is_bare)
         start = backend.apply(backend.xp.where, is_bare, reached[:, PARAMS], start)
     return better_of(backend, best, graduated(steps, start, pool))
+
+
+def completed(steps: Steps, best: Array, pool: Rows, sampler: Sampler) -> Array:
+    """For a search that was cut short, whose best model may hold only part of the inliers.
+
+    Samples mix those with a few of its outliers, and are judged on the outliers alone.
+    """
+    backend, deciding = steps.backend, steps.rows_that_decide
+    is_inlier, squared = steps.classify(best[:, PARAMS, 0], pool)
+    inliers, outliers = backend.compact(is_inlier), backend.compact(squared > _WIDE**2)
+    draws = np.full(len(best), COMPLETING_DRAWS)
+    parts = (inliers, steps.sample_size - deciding), (outliers, deciding)
+    models, _, lanes = steps.hypotheses(*sampler.draw_among(draws, *parts), pool)
+    table, picks = subsample(backend, pool, outliers, _COMPLETING_ROWS)
+    unexplained = pool._replace(table=table, lanes=picks)
+    starts = leaders(steps, models, lanes, unexplained, backend.xp.zeros(len(best)))
+    return better_of(backend, best, graduated(steps, starts.models, pool, starts.is_promising))
 
 
 def graduated(

@@ -14,6 +14,9 @@ Members = Any
 """Some of a batch's problems: an array of positions, or `EVERYONE`, which copies nothing."""
 EVERYONE = slice(None)
 
+Positions = tuple[Array, Lanes]
+"""Some of each problem's rows, as `Backend.compact` gives them."""
+
 GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -141,6 +144,17 @@ def _widener(factor: float) -> Formula:
         return setting._replace(sharpness=setting.sharpness / factor**2).numbers()
 
     return widened
+
+
+def subsample(backend: Backend, pool: Rows, among: Positions, most: int) -> tuple[Array, Lanes]:
+    """A table of an even spread of some rows, or of them all if there are no more than `most`."""
+    indices, lanes = among
+    picks = backend.at_most(lanes, most)
+    return backend.map(_picked_row, picks, pool.table, indices, lanes.counts, picks.counts), picks
+
+
+def _picked_row(lane: Number, table: Table, indices: Table, count: Number, picks: Number) -> Vector:
+    return table[spread_row(np.fmin(lane, picks - 1), indices, count, picks, 0.5)[0]]
 
 
 def members_where(mask: Array) -> Members:

@@ -1,7 +1,7 @@
 """The RANSAC loop, over a batch of problems, in rounds that grow."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.batching import groups
 from gpuransac.ransac.copies import Copies
 from gpuransac.ransac.history import History
-from gpuransac.ransac.local_optimization import optimized
+from gpuransac.ransac.local_optimization import COMPLETING_DRAWS, completed, optimized
 from gpuransac.ransac.options import Options
 from gpuransac.ransac.rows import EVERYONE, Members, Rows, members_where, of_members
 from gpuransac.ransac.sampling import WIDEST_REPLAYED, Sampler
@@ -132,16 +132,21 @@ class Search:
         lanes = self._backend.held("best", self._ranking().argmax(axis=1))
         best = _chosen(self._backend, self._champions, lanes)
         is_open = top = self._doubts
+        if self._steps.rows_that_decide > 1:
+            is_cut_short = (self.tally["converged"] == 0) & (self.tally["inliers"] > 0)
+            for members in self._groups(COMPLETING_DRAWS * is_cut_short):
+                self._improve(completed, best, members)
         for _ in range(_MOST_OPTIMIZATIONS if self._steps.dof else 0):
             if not np.count_nonzero(is_open):
                 break
-            members = members_where(is_open)
-            pool = self._pool.select(self._backend, members)
-            own = of_members(best, members)
-            best[members] = optimized(self._steps, own, pool, self.sampler, top[members])
+            self._improve(partial(optimized, scores=top[is_open > 0]), best, members_where(is_open))
             before, top = top, self._backend.to_host(best)[:, SCORE, 0].copy()
             is_open = (is_open > 0) & (top > _STILL_GAINING * before)
         return best
+
+    def _improve(self, method: Callable[..., Array], best: Array, members: Members) -> None:
+        pool = self._pool.select(self._backend, members)
+        best[members] = method(self._steps, of_members(best, members), pool, self.sampler)
 
     def explore(self, after_round: Callable[[Tally], None] | None = None) -> Array:
         """The champions, as `Steps.refine` gives them; None if no problem has any."""

@@ -8,6 +8,7 @@ from scipy.special import comb
 import gpuransac as gr
 from gpuransac.ransac.formula_steps import FormulaSteps
 from tests import planted, views
+from tests.views import directions, room, two_views
 
 
 def similarity_error(noise, threshold):
@@ -41,11 +42,11 @@ def test_the_polish_uses_the_rows_beyond_the_subsample():
 
 
 def test_local_optimisation_reaches_the_rows_that_noisy_samples_miss():
-    case, rng = views.fundamental(problems=100), np.random.default_rng(0)
+    case, rng = views.homography(problems=100, rows=60), np.random.default_rng(0)
     source, target = case.data[0], case.data[1] + rng.normal(0, 1, case.data[1].shape)
-    target[:, 100:] = rng.uniform(-500, 500, (100, 100, 2))
-    fits = gr.fit_many(case.model, (source, target), 1.5, max_iterations=100, max_false_alarms=None)
-    assert fits.n_inliers.mean() > 82  # it is 67 without
+    target[:, 30:] = rng.uniform(-500, 500, (100, 30, 2))
+    fits = gr.fit_many(case.model, (source, target), 1, max_iterations=100, max_false_alarms=None)
+    assert fits.n_inliers.mean() > 13.3  # it is 12 without
 
 
 def test_local_optimisation_reaches_a_markers_fourth_corner():
@@ -56,6 +57,16 @@ def test_local_optimisation_reaches_a_markers_fourth_corner():
     )
     fits = gr.fit_many(gr.AbsolutePose(views.K), [(x, corners) for x in seen], 2)
     assert (fits.reason == "no_structure").sum() <= 12  # of 200; 44 are without
+
+
+def test_a_search_that_is_cut_short_still_completes_a_partial_model():
+    rng, pairs = np.random.default_rng(0), []
+    for move in directions(rng, 60):
+        points = room(rng, 1000, on_wall=950)
+        points[:, 2] += rng.normal(0, 0.3, 1000)  # too rough to count as a plane
+        pairs.append(two_views(rng, points, move, outliers=800))
+    fits = gr.fit_many(gr.Fundamental(), pairs, 1, max_iterations=2000)
+    assert sum(fit.inliers[950:].mean() > 0.8 for fit in fits) >= 54  # it is 49 without
 
 
 @pytest.fixture

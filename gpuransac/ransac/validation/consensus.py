@@ -2,16 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from gpuransac.backends import Array, Backend, Lanes
-from gpuransac.formula import Number, Vector
-from gpuransac.formula.program import Table
-from gpuransac.ransac.rows import Rows, spread_row
+from gpuransac.backends import Array
+from gpuransac.ransac.rows import Positions, Rows
 from gpuransac.ransac.steps import PARAMS, Steps
-
-Positions = tuple[Array, Lanes]
-"""Some of each problem's rows, as `Backend.compact` gives them."""
 
 
 class Consensus(NamedTuple):
@@ -31,14 +24,3 @@ class Consensus(NamedTuple):
     @property
     def params(self) -> Array:
         return self.best[:, PARAMS, 0]
-
-
-def subsample(backend: Backend, pool: Rows, among: Positions, most: int) -> tuple[Array, Lanes]:
-    """A table of an even spread of some rows, or of them all if there are no more than `most`."""
-    indices, lanes = among
-    picks = backend.at_most(lanes, most)
-    return backend.map(_picked_row, picks, pool.table, indices, lanes.counts, picks.counts), picks
-
-
-def _picked_row(lane: Number, table: Table, indices: Table, count: Number, picks: Number) -> Vector:
-    return table[spread_row(np.fmin(lane, picks - 1), indices, count, picks, 0.5)[0]]

@@ -12,11 +12,11 @@ from gpuransac.backends import Array
 from gpuransac.formula import Number
 from gpuransac.formula.program import Table
 from gpuransac.ransac.local_optimization import graduated
-from gpuransac.ransac.rows import GOLDEN, Rows
+from gpuransac.ransac.rows import GOLDEN, Positions, Rows, subsample
 from gpuransac.ransac.sampling import Sampler
 from gpuransac.ransac.scoring import leaders
 from gpuransac.ransac.steps import PARAMS, SCORE, Steps
-from gpuransac.ransac.validation.consensus import Consensus, Positions, subsample
+from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.duplicates import distinct_count
 from gpuransac.ransac.validation.significance import QUICK_ROWS, log_false_alarms
 

@@ -13,16 +13,16 @@ from gpuransac.backends import Array
 from gpuransac.formula import Number, Vector, dot, largest, some
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.local_optimization import best_lane, graduated, optimized
-from gpuransac.ransac.rows import Rows
+from gpuransac.ransac.rows import Rows, subsample
 from gpuransac.ransac.sampling import Sampler
 from gpuransac.ransac.scoring import leaders
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
 from gpuransac.ransac.validation.conditioning import noise_variance
-from gpuransac.ransac.validation.consensus import Consensus, subsample
+from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.significance import log_false_alarms
 
 _DRAWS, _STARTS, _ROWS = 24, 16, 64
-_APART, _FAR_APART = 0.1, 0.4  # of a parameter's size: about 6 and 25 degrees
+_APART, _WELL_APART, _FAR_APART = 0.1, 0.3, 0.4  # of a parameter's size, or about radians
 _WORTH_REFINING, _WORTH_OPTIMIZING = 0.25, 0.6  # of the best score
 _PASSES = 8
 _FAR_OFF = 12.0  # variances, beyond which a row costs no more
@@ -78,7 +78,7 @@ def _proposed(
 ) -> list[Array] | None:
     """The best other models on a subsample of the inliers, with zeros where a problem has none.
 
-    There are two, because one may turn out to be the best model again, only further refined.
+    There are three, ever farther away, because a near one may turn out to be the best model again.
     """
     backend, pool = steps.backend, consensus.pool
     table, picks = subsample(backend, pool, consensus.inliers, _ROWS)
@@ -99,13 +99,16 @@ def _proposed(
     others = _others(steps, refined, consensus.best)
     if not backend.xp.count_nonzero(others[:, SCORE]):
         return None
-    rival = best_lane(backend, others)
-    return [rival, best_lane(backend, _others(steps, others, rival))]
+    rivals = [best_lane(backend, others)]
+    for apart in _APART, _WELL_APART:
+        others = _others(steps, _others(steps, others, consensus.best, apart), rivals[-1], apart)
+        rivals.append(best_lane(backend, others))
+    return rivals
 
 
-def _others(steps: Steps, refined: Array, model: Array) -> Array:
+def _others(steps: Steps, refined: Array, model: Array, apart: float = _APART) -> Array:
     """The table with zeros for the models that are like this one."""
-    backend, differs = steps.backend, _differs(steps.layout.shapes)
+    backend, differs = steps.backend, _differs(steps.layout.shapes, apart)
     lanes = backend.full_lanes(*refined.shape[::2])
     return refined * backend.map(differs, lanes, refined[:, PARAMS], model[:, PARAMS, 0])
 

@@ -14,8 +14,9 @@ import numpy as np
 from gpuransac.backends import Array, Lanes
 from gpuransac.formula import Number, Vector, smallest, where
 from gpuransac.formula.program import Formula, Table
+from gpuransac.ransac.rows import subsample
 from gpuransac.ransac.steps import Steps
-from gpuransac.ransac.validation.consensus import Consensus, subsample
+from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.duplicates import distinct_count
 from gpuransac.ransac.validation.null_models import null_rows
 

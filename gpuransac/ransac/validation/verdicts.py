@@ -12,11 +12,11 @@ from gpuransac.formula import Number, where
 from gpuransac.formula.program import Table
 from gpuransac.ransac.local_optimization import graduated
 from gpuransac.ransac.options import Options
-from gpuransac.ransac.rows import Rows
+from gpuransac.ransac.rows import Rows, subsample
 from gpuransac.ransac.sampling import Sampler
 from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
 from gpuransac.ransac.validation import significance
-from gpuransac.ransac.validation.consensus import Consensus, subsample
+from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.degeneracy import Split, is_settled, of_core, recovered
 from gpuransac.ransac.validation.rivals import contested
 
