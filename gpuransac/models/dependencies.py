@@ -3,12 +3,12 @@
 In a notebook, a global, a closure or a class attribute may change between any two calls.
 """
 
-import dis
 import sys
 from collections.abc import Container, Hashable
 from functools import lru_cache
 from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
+lazy import dis
 
 import numpy as np
 

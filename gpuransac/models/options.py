@@ -10,6 +10,9 @@ from gpuransac.formula import Vector
 from gpuransac.models.base import Model, attributes
 
 
+_NONE = np.empty((1, 0))
+
+
 class NumericOptions:
     def __init__(self, model: Model) -> None:
         values = {name: getattr(model, name) for name in model.framed_options} | attributes(model)
@@ -25,7 +28,7 @@ class NumericOptions:
         if stacked:
             count = len(next(iter(stacked.values())))
             rows = [np.broadcast_to(row, (count, row.shape[1])) for row in rows]
-        self.numbers: Array = np.concatenate(rows, axis=1) if rows else np.empty((1, 0))
+        self.numbers: Array = np.concatenate(rows, axis=1) if rows else _NONE
         """(problems, numbers), or one row that all problems share."""
 
     def bind(self, model: Model, numbers: Vector) -> Model:

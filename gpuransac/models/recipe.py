@@ -25,7 +25,8 @@ class Recipe:
         self.is_built_in = type(model).__module__.startswith("gpuransac.")
         self.is_framed = type(model).restore is not Model.restore
         self.options = NumericOptions(model)
-        self.own_limits = tuple([x for x in _LIMITS if self.is_framed and is_users(model, x)])
+        limits = _LIMITS if self.is_framed and not self.is_built_in else ()
+        self.own_limits = tuple([x for x in limits if is_users(model, x)])
         """The checks that a user wrote, which see the data's units although the search does not."""
 
     def inputs(self) -> Hashable | None:

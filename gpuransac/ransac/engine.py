@@ -14,7 +14,7 @@ from gpuransac.ransac.options import Options, rows_for
 from gpuransac.ransac.outcome import AMBIGUOUS, DEGENERATE, NO_STRUCTURE, OK, Outcome
 from gpuransac.ransac.packing import pools, usable_rows
 from gpuransac.ransac.polishing import Polished, polished
-from gpuransac.ransac.rows import Batch, Members, members_where
+from gpuransac.ransac.rows import EVERYONE, Batch, Members, members_where
 from gpuransac.ransac.search import Search
 from gpuransac.ransac.steps import Steps
 from gpuransac.ransac.stopping import Tally
@@ -71,13 +71,14 @@ def _fit(
         pooled = pool_size(options, size) if size == steps.sample_size else group.lanes.width
         for members, pool, whole in pools(steps, group, pooled, options.seed):
             positions = np.arange(len(batch.counts))[alike][members]
+            places = members if alike is EVERYONE else positions
             sought = min_inliers if isinstance(min_inliers, int) else min_inliers[positions]
             search = Search(steps, options, size, pool, whole, is_ranked, sought)
             best = search.run(after_round)
-            outcome.record_search(positions, search.tally)
+            outcome.record_search(places, search.tally)
             if best is not None:
                 verdicts = validate(steps, best, pool, whole.setting, search.sampler, options)
-                outcome.record_verdicts(positions, verdicts)
+                outcome.record_verdicts(places, verdicts)
                 polish = partial(polished, whole, positions)
                 is_full = (search.tally["inliers"] > 0) & ~verdicts.is_simpler
                 found += polish(steps, verdicts.best, is_full)

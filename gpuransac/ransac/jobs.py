@@ -91,10 +91,10 @@ class Job(NamedTuple):
 
     def within_memory[Result](self, work: Callable[[Job], Result]) -> Result:
         """Do the work, and again with a smaller budget whenever the device runs out of memory."""
-        budget = self.options.memory_budget
+        job, budget = self, self.options.memory_budget
         while True:
             try:
-                return work(self._replace(options=self.options._replace(memory_budget=budget)))
+                return work(job)
             except (MemoryError, RuntimeError) as error:
                 if self.runner.on_host or not is_out_of_memory(error):
                     raise
@@ -107,6 +107,7 @@ class Job(NamedTuple):
                     f"a problem of {self.problems.counts.max():,} rows does not fit on the device: "
                     f"free its memory, or use the cpu backend. {cause}"
                 )
+            job = self._replace(options=self.options._replace(memory_budget=budget))
 
     def batch(self, members: Array) -> Batch:
         counts, options = self.problems.counts[members], self.steps.options

@@ -9,6 +9,7 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.polishing import Polished
+from gpuransac.ransac.rows import Members
 from gpuransac.ransac.stopping import DRAWS_AN_ITERATION, Tally
 from gpuransac.ransac.validation import Verdicts
 
@@ -85,12 +86,12 @@ class Outcome:
         outcome.inliers = np.empty((problems, 0), bool)
         return outcome
 
-    def record_search(self, positions: Array, tally: Tally) -> None:
+    def record_search(self, positions: Members, tally: Tally) -> None:
         self.facts["status"][positions] = _STATUS_BY_STAGE.take(tally["stage"].astype(int))
         for name in ("converged", "log_risk", "iterations", "draws"):
             self.facts[name][positions] = tally[name]
 
-    def record_verdicts(self, positions: Array, verdicts: Verdicts) -> None:
+    def record_verdicts(self, positions: Members, verdicts: Verdicts) -> None:
         for name in ("log_false_alarms", "chance", "is_undetermined", "has_rival"):
             self.facts[name][positions] = getattr(verdicts, name)
 

@@ -5,8 +5,8 @@ stream of its own. So no draw depends on the other problems in a batch.
 """
 
 from functools import cache, lru_cache
-from hashlib import blake2b
 from typing import Any
+lazy from hashlib import blake2b
 
 import numpy as np
 
@@ -90,19 +90,25 @@ def fixed_bits(size: int, samples: int) -> Array:
 
 
 def _bits(seed: int, stream: int, size: int, samples: int) -> Array:
-    state: Any = _Hashed(seed, stream)
-    raw = np.random.SFC64(state).random_raw((samples * size + 1) // 2)
+    raw = np.random.SFC64(_hashed_seed()(seed, stream)).random_raw((samples * size + 1) // 2)
     return raw.view(np.int32)[: samples * size].reshape(1, samples, size)
 
 
-class _Hashed(np.random.bit_generator.ISeedSequence):
-    """NumPy's own way to seed a generator takes as long as a small round."""
+@cache
+def _hashed_seed() -> Any:
+    """NumPy's own way to seed a generator takes as long as a small round.
 
-    def __init__(self, *numbers: int) -> None:
-        self._text = repr(numbers).encode()
+    The class is made when first needed, which spares ``import gpuransac`` NumPy's generators.
+    """
 
-    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        return np.frombuffer(blake2b(self._text).digest(), dtype, n_words)
+    class HashedSeed(np.random.bit_generator.ISeedSequence):
+        def __init__(self, *numbers: int) -> None:
+            self._text = repr(numbers).encode()
+
+        def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+            return np.frombuffer(blake2b(self._text).digest(), dtype, n_words)
+
+    return HashedSeed
 
 
 @replayed

@@ -150,3 +150,20 @@ def test_detect_takes_no_instance_that_chance_explains():
     assert len(gr.detect(gr.Line(), points, 0.1, min_inliers=60)) == 1
     assert gr.detect(gr.Line(), clutter, 0.1, min_inliers=60).reason == "no_structure"
     assert len(gr.detect(gr.Line(), points, 0.1, min_inliers=60, max_false_alarms=None)) > 1
+
+
+@pytest.mark.parametrize("threshold", [0.02, "auto"])
+def test_a_regression_on_noise_has_no_structure(threshold):
+    rng = np.random.default_rng(0)
+    tables = [(rng.random((rows, 2)), rng.random(rows)) for rows in (20, 50) for _ in range(50)]
+    assert gr.fit_many(gr.Linear(), tables, threshold, max_iterations=1000).ok.sum() <= 1
+
+
+def test_a_small_table_with_a_clear_trend_is_ok():
+    rng = np.random.default_rng(0)
+    X = rng.random((100, 21, 3))
+    y = X @ [25, 10, 0] + rng.normal(0, 1.2, (100, 21))
+    y[:, :4] += rng.choice([-8, 8], (100, 4))
+    assert (
+        gr.fit_many(gr.Linear(), (X, y), "auto").ok.sum() >= 75
+    )  # of 100; 45 by the threshold alone

@@ -7,7 +7,7 @@ from gpuransac.ransac.engine import fit_batch
 from gpuransac.ransac.noise.mixtures import best_splits, sigmas
 from gpuransac.ransac.noise.repeats import without_repeats
 from gpuransac.ransac.noise.spreads import Spread
-from gpuransac.ransac.options import Options
+from gpuransac.ransac.options import DEFAULT_MIN_ITERATIONS, Options
 from gpuransac.ransac.outcome import FACTS
 from gpuransac.ransac.packing import usable_rows
 from gpuransac.ransac.rows import Batch, members_where, spread_row
@@ -67,7 +67,6 @@ class _Trials:
         self._options = options._replace(
             sample_size=steps.sample_size,
             min_inliers=1,
-            min_iterations=0,
             history=False,
             max_false_alarms=np.inf,
             is_trial=True,
@@ -96,7 +95,8 @@ class _Trials:
             if not len(found):
                 continue
             if len(small := found[batch.counts[found] <= _FEW_ROWS]):
-                self._climb(small, np.outer(self._thresholds[small], _CLOSE_RUNGS), cap)
+                ladders = np.outer(self._thresholds[small], _CLOSE_RUNGS)
+                self._climb(small, ladders, cap, least=min(cap, DEFAULT_MIN_ITERATIONS))
             facts, inliers, rows = self._facts[found], self._inliers[found], batch.counts[found]
             beats = facts["log_false_alarms"] <= 0
             is_chance[found] = ~beats
@@ -108,14 +108,15 @@ class _Trials:
                 break
         return self._thresholds, is_chance
 
-    def _climb(self, members: Array, ladders: Array, cap: int) -> Array:
+    def _climb(self, members: Array, ladders: Array, cap: int, least: int = 0) -> Array:
         """Keep each problem's likeliest trial. Says which then lie far from the rung they used."""
         steps, spread, xp = self._steps, self._spread, self._steps.backend.xp
         owners = members.repeat(ladders.shape[1])
         batch = self._batch.select(steps.backend, owners)
         ladders = np.maximum(ladders, spread.finest[members, None])
         batch.thresholds[:] = ladders.ravel()
-        outcome = fit_batch(steps, batch, self._options._replace(max_iterations=cap))
+        options = self._options._replace(min_iterations=least, max_iterations=cap)
+        outcome = fit_batch(steps, batch, options)
         width = outcome.residuals.shape[1]
         residuals = xp.where(self._is_row[xp.asarray(owners), :width], outcome.residuals, np.nan)
         residuals = residuals.reshape(*ladders.shape, width)

@@ -28,6 +28,7 @@ _NULL_ROWS, _CAREFUL_NULL_ROWS, _MOST_NULL_NUMBERS = 512, 8192, 1 << 22
 _CAREFUL_ROWS = 1024
 _RADII = 3.0 ** np.arange(-2, 6)  # in thresholds
 _THRESHOLD, _WIDEST_BAND = 2, 4  # among those; a model may prove itself within any band up to there
+_CORE = 0.65  # thresholds: two sigmas of three, which hold nearly as many inliers
 _RELIABLE = 0.03  # with a smaller share of null rows within a radius, it follows from a wider one
 _NEIGHBOURHOOD = 0.1  # of the data's extent
 _UNEVEN = 1.1  # how much denser than its neighbourhood the middle of a mere blob is
@@ -43,6 +44,7 @@ class _Kind(NamedTuple):
     dimensions: int
     has_neighbourhood: bool
     has_stated_range: bool
+    is_regression: bool
 
 
 def quick(
@@ -106,6 +108,7 @@ def _estimate(
         steps.noise_dimensions or 1,
         has_neighbourhood=has_box and not steps.is_regression,
         has_stated_range=has_box and is_stated,
+        is_regression=steps.is_regression,
     )
     arrays = (
         seen,
@@ -123,9 +126,11 @@ def _is_outlier(lane: Number, squared: Table) -> Number:
 
 
 def _within_radii(lane: Number, row: Number, squared: Table, extent: Table | None) -> list[Number]:
-    """Whether a row is within each of the radii, within the neighbourhood, and there at all."""
+    """Whether a row is within each radius, the neighbourhood and the core, and there at all."""
     neighbourhood = 0.0 if extent is None else _NEIGHBOURHOOD * extent[lane][0]
-    return [squared[row][0] <= radius * radius for radius in (*_RADII, neighbourhood, np.inf)]
+    return [
+        squared[row][0] <= radius * radius for radius in (*_RADII, neighbourhood, _CORE, np.inf)
+    ]
 
 
 @cache
@@ -156,9 +161,13 @@ def _tester(kind: _Kind) -> Formula:
         repeats = inliers - distinct_inliers[lane][0]
         outliers = rows - inliers if distinct_outliers is None else distinct_outliers[lane][0]
         rows = np.fmax(inliers - repeats + outliers, 1)
+        proofs = [(counts[band], chances[band]) for band in bands]
+        if kind.is_regression:  # a small table has no evidence to spare
+            in_core, total = expected[lane][-2:]
+            proofs.append((counts[-2], _upper_share(in_core, np.fmax(total, 1))))
         least = smallest(
-            log_false_alarms(rows, counts[band] - repeats, chances[band], kind.sample_size)
-            for band in bands
+            log_false_alarms(rows, count - repeats, chance, kind.sample_size)
+            for count, chance in proofs
         )
         # With no row to spare, one model is expected and one was found.
         refits = kind.dimensions**2  # refinement reaches models that no sample gives
@@ -173,12 +182,16 @@ def _chances(counts: Vector, dimensions: int) -> list[Number]:
     """For each radius, an upper bound on the share of null rows within it."""
     total, chances, wider = np.fmax(counts[-1], 1), [], None
     for count in counts[len(_RADII) - 1 :: -1]:
-        chance = (count + 2.5 * np.sqrt(count) + 3) / total
+        chance = _upper_share(count, total)
         if wider is not None:
             shrunk = np.fmax(wider * 3.0**-dimensions, count / total)
             chance = where(count >= _RELIABLE * total, chance, np.fmin(shrunk, chance))
         chances.append(wider := chance)
     return chances[::-1]
+
+
+def _upper_share(count: Number, total: Number) -> Number:
+    return (count + 2.5 * np.sqrt(count) + 3) / total
 
 
 def _chance_nearby(counts: Vector, band: int, extent: Number, dimensions: int) -> Number:
