@@ -20,12 +20,11 @@ from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.duplicates import distinct_count
 from gpuransac.ransac.validation.null_models import null_rows
 
-CLEAR = -15.0
-"""By so much, the logarithm of a quick estimate must pass for there to be no careful one."""
 QUICK_ROWS = 128
 
 _NULL_ROWS, _CAREFUL_NULL_ROWS, _MOST_NULL_NUMBERS = 512, 8192, 1 << 22
 _CAREFUL_ROWS = 1024
+_MARGIN = 15.0  # in the logarithm of the false alarms
 _RADII = 3.0 ** np.arange(-2, 6)  # in thresholds
 _THRESHOLD, _WIDEST_BAND = 2, 4  # among those; a model may prove itself within any band up to there
 _CORE = 0.65  # thresholds: two sigmas of three, which hold nearly as many inliers
@@ -55,6 +54,11 @@ def quick(
     This takes a `subsample` of the inliers, and errs towards chance.
     """
     return _estimate(steps, consensus, inliers, None, _NULL_ROWS, is_stated)
+
+
+def worst_case(alarms: Number, inliers: Number) -> Number:
+    """For a quick estimate, which may have missed duplicates if it did not see all inliers."""
+    return alarms + where(inliers > QUICK_ROWS, _MARGIN, 0.0)
 
 
 def careful(steps: Steps, consensus: Consensus, is_stated: bool) -> Array:

@@ -67,7 +67,7 @@ class _Tests:
         is_set = np.zeros((3, len(best)), bool)
         verdicts = Verdicts(best, alarms, chance, is_set[0], is_set[1], is_set[2])
         limit, seeks_twins = log(options.max_false_alarms), steps.has_twins and not options.is_trial
-        is_unclear = doubt > min(limit, 0) + significance.CLEAR
+        is_unclear = doubt > min(limit, 0)
         if not (seeks_twins or np.count_nonzero(is_unclear) or np.count_nonzero(is_weak)):
             return verdicts
 
@@ -145,6 +145,7 @@ def _quick_tests(
 
 
 def _report(lane: Number, best: Table, quick: Table, conditioning: Table | None) -> list[Number]:
-    """The last field is the false alarms again, but only if there is a model."""
+    """The last field is the most that the false alarms could be, if there is a model."""
     score, is_weak = best[lane][SCORE], 0.0 if conditioning is None else conditioning[lane][0]
-    return [score, is_weak, *quick[lane], where(score > 0, quick[lane][0], -np.inf)]
+    doubt = significance.worst_case(quick[lane][0], best[lane][INLIERS])
+    return [score, is_weak, *quick[lane], where(score > 0, doubt, -np.inf)]
