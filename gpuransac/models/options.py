@@ -9,7 +9,6 @@ from gpuransac.backends import Array
 from gpuransac.formula import Vector
 from gpuransac.models.base import Model, attributes
 
-
 _NONE = np.empty((1, 0))
 
 
