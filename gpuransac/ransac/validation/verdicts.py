@@ -67,7 +67,7 @@ class _Tests:
         is_set = np.zeros((3, len(best)), bool)
         verdicts = Verdicts(best, alarms, chance, is_set[0], is_set[1], is_set[2])
         limit, seeks_twins = log(options.max_false_alarms), steps.has_twins and not options.is_trial
-        is_unclear = doubt > min(limit, 0)
+        is_unclear = doubt > 0  # whatever the limit, so that it does not change the estimate
         if not (seeks_twins or np.count_nonzero(is_unclear) or np.count_nonzero(is_weak)):
             return verdicts
 
