@@ -141,7 +141,10 @@ def _fit_members(job: Job, bar: Progress, members: Array) -> tuple[Array, Outcom
         outcome = fit_batch(job.steps, job.batch(members), job.options, bar.after_round)
     for own in (outcome, *outcome.candidates):
         own.residuals = like_input(own.residuals, job.problems)
-        own.inliers = like_input(own.inliers, job.problems)
+        if own is not outcome or job.runner.on_host or job.problems.device:
+            own.inliers = like_input(own.inliers, job.problems)
+        else:  # quicker than waiting for the device again
+            own.inliers = own.residuals <= job.thresholds[members, None]
     bar.after_batch(len(members))
     return members, outcome
 

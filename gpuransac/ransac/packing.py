@@ -57,15 +57,12 @@ def pools(steps: Steps, batch: Batch, size: int, seed: int) -> Iterator[tuple[Me
         lanes = backend.lanes(counts := np.minimum(counts, size))
         phase = backend.xp.asarray([(seed % 2**32 + 1) * GOLDEN % 1])
     order = None if batch.quality is None else by_quality(backend, batch, lanes, phase)
-    has_hubs = bool(steps.framed and steps.framed.model.fits_matches)
 
     def pool(setting: Array, dtype: type) -> tuple[Rows, Array]:
         """With the number of rows that are out of its reach."""
-        rows, sums = _pool(
-            steps, batch, lanes, counts, order, phase, frame, setting, dtype, has_hubs
-        )
+        rows, sums = _pool(steps, batch, lanes, counts, order, phase, frame, setting, dtype)
         sums = backend.to_host(sums)
-        if has_hubs:
+        if steps.fits_matches:
             rows = without_hubs(backend, rows, steps.columns[0] or 1, sums[:, 0])
         return rows, sums[:, -1, 0]
 
@@ -99,14 +96,13 @@ def _pool(
     frame: Array,
     setting: Array,
     dtype: type,
-    hubs: bool,
 ) -> tuple[Rows, Array]:
     """With sums, whose last field counts the rows that are not finite."""
     backend = steps.backend
     arrays = order, frame, setting, batch.table, batch.lanes.counts, lanes.counts, phase
     table = backend.map(_pool_row, lanes, *arrays, dtype=dtype)
     rows = Rows(table, lanes, counts, backend.cast(setting, dtype))
-    if hubs:
+    if steps.fits_matches:
         return rows, count_rivals(backend, rows, steps.columns[0] or 1)
     return rows, _count_not_finite(backend, table, lanes)
 

@@ -68,7 +68,7 @@ def test_a_small_fit_launches_and_waits_little(count, plant):
     case = plant(rows=2000)
     counters = count(lambda: case.fit("cuda"))
     assert len(counters.launches) <= 150
-    assert counters.syncs <= 13
+    assert counters.syncs <= 12
     assert not counters.library_calls
 
 
