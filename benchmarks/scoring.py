@@ -9,10 +9,10 @@ from benchmarks.limits import median_seconds
 from gpuransac import backends
 from gpuransac.formula.program import trace
 from gpuransac.formula.tape import ROW
-from gpuransac.ransac.measuring import steps_for
-from gpuransac.ransac.packing import pools
-from gpuransac.ransac.problems import one_problem
-from gpuransac.ransac.rows import Batch
+from gpuransac.ransac.data.problems import one_problem
+from gpuransac.ransac.data.rows import Batch
+from gpuransac.ransac.estimators.choosing import estimator_for
+from gpuransac.ransac.stages.subsampling import pools
 from tests import planted
 
 _ROWS, _MODELS = 2048, 2048
@@ -21,27 +21,27 @@ _SUMS = 10  # enough at once to hide each one's latency
 
 def scoring_job(name: str, model: gr.Model, data, threshold: float, problems: int, models: int):
     """A call that only scores random models on copies of a problem, and its number of residuals."""
-    steps, table, pool = _prepared(name, model, data, threshold, problems, models)
-    lanes = steps.backend.full_lanes(problems, models)
+    estimator, table, subsample = _prepared(name, model, data, threshold, problems, models)
+    lanes = estimator.backend.full_lanes(problems, models)
 
     def score() -> None:
-        steps.score(table, lanes, pool)
-        if not steps.backend.on_host:
-            steps.backend.xp.cuda.Device().synchronize()
+        estimator.score(table, lanes, subsample)
+        if not estimator.backend.on_host:
+            estimator.backend.xp.cuda.Device().synchronize()
 
-    return score, models * pool.counts.sum()
+    return score, models * subsample.counts.sum()
 
 
 def _prepared(name: str, model: gr.Model, data, threshold: float, problems: int, models: int):
     backend, given = backends.get(name), one_problem(data)
-    xp, steps = backend.xp, steps_for(model, given.columns, backend)
+    xp, estimator = backend.xp, estimator_for(model, given.columns, backend)
     raw, counts = given.stack([0], xp).repeat(problems, axis=0), given.counts.repeat(problems)
-    constants = np.tile(np.append(threshold, steps.options), (problems, 1))
-    [(_, pool, _)] = pools(
-        steps, Batch(raw, backend.lanes(counts), counts, constants), counts[0], 0
+    constants = np.tile(np.append(threshold, estimator.options), (problems, 1))
+    [(_, subsample, _)] = pools(
+        estimator, Batch(raw, backend.lanes(counts), counts, constants), counts[0], 0
     )
-    table = np.random.default_rng(0).normal(size=(problems, steps.layout.size, models))
-    return steps, xp.asarray(table, np.float32), pool
+    table = np.random.default_rng(0).normal(size=(problems, estimator.layout.size, models))
+    return estimator, xp.asarray(table, np.float32), subsample
 
 
 def on_cpu() -> None:
@@ -68,10 +68,10 @@ def _multiply_adds_a_second() -> float:
     )
 
 
-def _operations(steps, table, pool) -> int:
+def _operations(estimator, table, subsample) -> int:
     """For each row, with its sum. A product that only feeds a sum or a difference is part of it."""
-    arrays = table, pool.table, pool.setting, pool.frame
-    nodes = trace(steps._formulas.score, arrays, summed=True).nodes
+    arrays = table, subsample.table, subsample.setting, subsample.frame
+    nodes = trace(estimator._formulas.score, arrays, summed=True).nodes
     own = [node for node in nodes if node.varies & ROW and node.op not in ("row", "load")]
     uses = Counter(arg for node in own for arg in node.args)
     fused = [

@@ -2,6 +2,7 @@
 
 from gpuransac import formula
 from gpuransac.backends import BackendError
+from gpuransac.detection import Detection, detect
 from gpuransac.models import (
     AbsolutePose,
     Affine,
@@ -21,14 +22,14 @@ from gpuransac.models import (
     Sphere,
     StagedModel,
 )
-from gpuransac.ransac import Detection, Fit, Fits, Improvement, detect, fit, fit_many
+from gpuransac.ransac import Fit, Fits, Improvement, fit, fit_many
 
 # scikit-learn, pandas and Matplotlib are slow to load.
 lazy from gpuransac import batch as batch
 lazy from gpuransac import forest as forest
 lazy from gpuransac import io as io
 lazy from gpuransac import plot as plot
-lazy from gpuransac.ransac.regression import RANSACRegressor
+lazy from gpuransac.regression import RANSACRegressor
 
 __version__ = "0.1.0"
 

@@ -10,11 +10,12 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.batch.files import output_for
 from gpuransac.batch.tasks import Task
+from gpuransac.detection import Detection
 from gpuransac.io import records
 from gpuransac.io.labels import column_names, write_labels
 from gpuransac.io.problems import Problem
 from gpuransac.models import Catenary
-from gpuransac.ransac import Detection, Fit
+from gpuransac.ransac import Fit
 lazy from gpuransac.plot.figures import result_figure, save
 
 

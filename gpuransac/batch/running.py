@@ -6,9 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from gpuransac.batch.reports import Report, failure, report
 from gpuransac.batch.tasks import Task
+from gpuransac.detection import Detection, detect
 from gpuransac.io.problems import Problem, read_problem
 from gpuransac.io.records import OUT_OF_MEMORY, UNREADABLE
-from gpuransac.ransac import Detection, Fit, detect, fit_many
+from gpuransac.ransac import Fit, fit_many
 
 _CHUNKS_AHEAD = 8  # which load while the first one waits for its kernels; a lone file may be huge
 

@@ -13,11 +13,12 @@ import numpy as np
 from gpuransac import backends, models
 from gpuransac.batch.files import size_of
 from gpuransac.batch.journal import Journal
+from gpuransac.detection import detect
 from gpuransac.io.columns import ReadError
 from gpuransac.io.problems import Problem, Selection
 from gpuransac.io.records import plain
 from gpuransac.models.matches import checked_camera
-from gpuransac.ransac import detect, fit
+from gpuransac.ransac import fit
 
 MODELS: dict[str, type[models.Model]] = {
     "line": models.Line,

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gpuransac.detection import Detection
 from gpuransac.models.layout import as_dict
-from gpuransac.ransac import Detection, Fit
+from gpuransac.ransac import Fit
 
 FORMAT = 1
 UNUSABLE = "unreadable", "unwritable", "out_of_memory", "crashed"

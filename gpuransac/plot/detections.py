@@ -6,10 +6,10 @@ from typing import Any
 from matplotlib import colormaps
 
 from gpuransac.backends import on_host
+from gpuransac.detection import Detection
 from gpuransac.plot.pairs import are_matches
 from gpuransac.plot.scatter import Scatter
 from gpuransac.plot.style import OUTLIER
-from gpuransac.ransac import Detection
 
 _MOST_LISTED = 12
 _MOST_OUTLINED = 100

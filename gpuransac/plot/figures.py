@@ -6,8 +6,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from gpuransac import plot
+from gpuransac.detection import Detection
 from gpuransac.models import Linear
-from gpuransac.ransac import Detection, Fit
+from gpuransac.ransac import Fit
 
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 

@@ -10,7 +10,7 @@ from gpuransac.plot.fits import title
 from gpuransac.plot.scatter import joined_rows, worth_showing
 from gpuransac.plot.style import INLIER, MODEL, new_axes
 from gpuransac.ransac import Fit
-from gpuransac.ransac.problems import one_problem
+from gpuransac.ransac.data.problems import one_problem
 
 _MOST_STROKES = 300  # more hide the images
 _GAP = 0.03  # of the first image's width

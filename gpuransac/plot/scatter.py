@@ -10,7 +10,7 @@ from gpuransac.backends import Array
 from gpuransac.models import Circle, Linear, LinearParams
 from gpuransac.plot.outlines import outline
 from gpuransac.plot.style import new_axes
-from gpuransac.ransac.problems import one_problem
+from gpuransac.ransac.data.problems import one_problem
 
 _ELONGATED = 4
 _MOST_POINTS = 30_000

@@ -1,8 +1,7 @@
 """The engine: one loop, always over a batch of problems."""
 
 from gpuransac.ransac.api import fit, fit_many
-from gpuransac.ransac.detection import Detection, detect
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.results import Fit, Fits
 
-__all__ = ["Detection", "Fit", "Fits", "Improvement", "detect", "fit", "fit_many"]
+__all__ = ["Fit", "Fits", "Improvement", "fit", "fit_many"]

@@ -7,11 +7,11 @@ import numpy as np
 
 from gpuransac.backends import Array, device_for
 from gpuransac.models import AnyModel
-from gpuransac.ransac.batching import batches
+from gpuransac.ransac.data.batching import batches
+from gpuransac.ransac.data.problems import Problems, many_problems, one_problem
 from gpuransac.ransac.engine import fit_batch
+from gpuransac.ransac.estimators.choosing import like_input
 from gpuransac.ransac.jobs import Job
-from gpuransac.ransac.measuring import like_input
-from gpuransac.ransac.noise import RUNGS, estimate_thresholds
 from gpuransac.ransac.outcome import (
     AMBIGUOUS,
     DEGENERATE,
@@ -21,9 +21,9 @@ from gpuransac.ransac.outcome import (
     TOO_FEW_ROWS,
     Outcome,
 )
-from gpuransac.ransac.problems import Problems, many_problems, one_problem
 from gpuransac.ransac.progress import Progress
 from gpuransac.ransac.results import Call, Fit, Fits
+from gpuransac.ransac.threshold import RUNGS, estimate_thresholds
 
 
 def fit(
@@ -133,12 +133,12 @@ def _fit_the_rest(outcomes: list[tuple[Array, Outcome]], bar: Progress, job: Job
 
 
 def _fit_members(job: Job, bar: Progress, members: Array) -> tuple[Array, Outcome]:
-    if job.steps is None or not np.count_nonzero(job.problems.counts[members]):
+    if job.estimator is None or not np.count_nonzero(job.problems.counts[members]):
         outcome = Outcome.without_rows(len(members), job.minimal)
     elif job.is_auto:
         outcome = _fit_with_own_thresholds(job, bar, members)
     else:
-        outcome = fit_batch(job.steps, job.batch(members), job.options, bar.after_round)
+        outcome = fit_batch(job.estimator, job.batch(members), job.options, bar.after_round)
     for own in (outcome, *outcome.candidates):
         own.residuals = like_input(own.residuals, job.problems)
         if own is not outcome or job.runner.on_host or job.problems.device:
@@ -151,10 +151,10 @@ def _fit_members(job: Job, bar: Progress, members: Array) -> tuple[Array, Outcom
 
 def _fit_with_own_thresholds(job: Job, bar: Progress, members: Array) -> Outcome:
     batch = job.batch(members)
-    batch.thresholds[:], _ = estimate_thresholds(job.steps, batch, job.options)
+    batch.thresholds[:], _ = estimate_thresholds(job.estimator, batch, job.options)
     has_no_noise = np.isnan(batch.thresholds)  # since no row is left over from a sample
     batch.thresholds[has_no_noise] = 1
-    outcome = fit_batch(job.steps, batch, job.options, bar.after_round)
+    outcome = fit_batch(job.estimator, batch, job.options, bar.after_round)
     status = outcome.facts["status"]
     if np.count_nonzero(unmeasured := has_no_noise & ~np.isin(status, (TOO_FEW_ROWS, DEGENERATE))):
         status[unmeasured], outcome.facts["support"][unmeasured] = NO_STRUCTURE, 0

@@ -9,32 +9,32 @@ import numpy as np
 from gpuransac.backends import Array, Backend, replayed
 from gpuransac.formula import Number, every
 from gpuransac.formula.program import Table
-from gpuransac.ransac.rows import Members, Rows
-from gpuransac.ransac.steps import PARAMS, Steps
+from gpuransac.ransac.data.rows import Members, Rows
+from gpuransac.ransac.estimators.base import PARAMS, Estimator
 
 _PROBES = 8
 _ROWS = 64  # that each is compared with
 
 
 class Copies:
-    def __init__(self, steps: Steps, pool: Rows) -> None:
-        backend, problems = steps.backend, len(pool.counts)
-        arrays = pool.table, pool.lanes.counts
+    def __init__(self, estimator: Estimator, subsample: Rows) -> None:
+        backend, problems = estimator.backend, len(subsample.counts)
+        arrays = subsample.table, subsample.lanes.counts
         found = backend.to_host(_copies_of_probes(backend, *arrays))[:, 0]
-        self._steps, self._counts = steps, found.max(axis=1) * pool.counts / _ROWS
+        self._estimator, self._counts = estimator, found.max(axis=1) * subsample.counts / _ROWS
         if self:
             one_lane, commonest = backend.full_lanes(problems, 1), found.argmax(axis=1)
             table = backend.map(_commonest_row, one_lane, *arrays, backend.xp.asarray(commonest))
-            self._rows = Rows(table, one_lane, np.ones(problems, int), pool.setting)
+            self._rows = Rows(table, one_lane, np.ones(problems, int), subsample.setting)
 
     def __bool__(self) -> bool:
         return bool(np.count_nonzero(self._counts))
 
     def among_inliers(self, members: Members, champions: Array, best: Array) -> Array:
         """For each member, roughly how many there are among those of its `best` champion."""
-        backend = self._steps.backend
+        backend = self._estimator.backend
         lanes, rows = backend.full_lanes(*champions.shape[::2]), self._rows.select(backend, members)
-        scores = backend.to_host(self._steps.score(champions[:, PARAMS], lanes, rows))
+        scores = backend.to_host(self._estimator.score(champions[:, PARAMS], lanes, rows))
         return self._counts[members] * (scores[np.arange(len(best)), 0, best] > 0)
 
 

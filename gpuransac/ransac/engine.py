@@ -9,15 +9,15 @@ from gpuransac.backends import Array, replayed
 from gpuransac.backends.recording import Arena, size_class
 from gpuransac.formula import Number
 from gpuransac.formula.program import Table
+from gpuransac.ransac.data.rows import EVERYONE, Batch, Members, members_where
+from gpuransac.ransac.estimators.base import Estimator
 from gpuransac.ransac.history import Improvement, ending_with
 from gpuransac.ransac.options import Options, rows_for
 from gpuransac.ransac.outcome import AMBIGUOUS, DEGENERATE, NO_STRUCTURE, OK, Outcome
-from gpuransac.ransac.packing import pools, usable_rows
-from gpuransac.ransac.polishing import Polished, polished
-from gpuransac.ransac.rows import EVERYONE, Batch, Members, members_where
 from gpuransac.ransac.search import Search
-from gpuransac.ransac.steps import Steps
-from gpuransac.ransac.stopping import Tally
+from gpuransac.ransac.stages.polishing import Polished, polished
+from gpuransac.ransac.stages.subsampling import pools, usable_rows
+from gpuransac.ransac.stages.termination import Tally
 from gpuransac.ransac.validation import validate
 from gpuransac.ransac.validation.duplicates import without_spikes
 
@@ -28,34 +28,48 @@ _INLIERS_IN_A_POOL = 64  # at least, on average, of any structure that the searc
 
 
 def fit_batch(
-    steps: Steps, batch: Batch, options: Options, after_round: Callable[[Tally], None] | None = None
+    estimator: Estimator,
+    batch: Batch,
+    options: Options,
+    after_round: Callable[[Tally], None] | None = None,
 ) -> Outcome:
-    if not _is_worth_replaying(steps, batch, options):
-        return _fit(steps, batch, options, after_round)
-    arena = Arena.of((steps.traits, size_class(batch.lanes.width)), steps, steps.backend)
+    if not _is_worth_replaying(estimator, batch, options):
+        return _fit(estimator, batch, options, after_round)
+    arena = Arena.of(
+        (estimator.traits, size_class(batch.lanes.width)), estimator, estimator.backend
+    )
     with arena:
-        return _fit(steps, batch.held(steps.backend, arena), options, after_round)
+        return _fit(estimator, batch.held(estimator.backend, arena), options, after_round)
 
 
-def _is_worth_replaying(steps: Steps, batch: Batch, options: Options) -> bool:
+def _is_worth_replaying(estimator: Estimator, batch: Batch, options: Options) -> bool:
     """A lone small problem, with minimal samples."""
     problems, rows, columns = batch.raw.shape
     is_small = problems == 1 and rows <= _SMALLEST_POOL and rows * columns <= _MOST_REPLAYED
-    is_minimal = options.sample_size == steps.sample_size and type(options.sample_size) is int
+    is_minimal = options.sample_size == estimator.sample_size and type(options.sample_size) is int
     has_room = options.memory_budget >= _BYTES_TO_REPLAY
-    return is_small and is_minimal and has_room and steps.backend.records and bool(steps.traits)
+    return (
+        is_small
+        and is_minimal
+        and has_room
+        and estimator.backend.records
+        and bool(estimator.traits)
+    )
 
 
 def _fit(
-    steps: Steps, batch: Batch, options: Options, after_round: Callable[[Tally], None] | None
+    estimator: Estimator,
+    batch: Batch,
+    options: Options,
+    after_round: Callable[[Tally], None] | None,
 ) -> Outcome:
-    backend, finite = steps.backend, usable_rows(steps.backend, batch)
-    sample_sizes = rows_for(options.sample_size, finite.counts, steps.sample_size)
+    backend, finite = estimator.backend, usable_rows(estimator.backend, batch)
+    sample_sizes = rows_for(options.sample_size, finite.counts, estimator.sample_size)
     min_inliers = rows_for(options.min_inliers, finite.counts, 1)
     outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
     has_enough = finite.counts >= np.maximum(sample_sizes, min_inliers)
     before = finite
-    if steps.ignores_copies and not options.is_trial and np.count_nonzero(has_enough):
+    if estimator.ignores_copies and not options.is_trial and np.count_nonzero(has_enough):
         finite = without_spikes(backend, finite)
     if finite is not before:
         outcome.facts["status"][has_enough] = DEGENERATE
@@ -68,34 +82,36 @@ def _fit(
     is_ranked = batch.quality is not None
     for size, alike in _by_sample_size(sample_sizes, has_enough):
         group = finite.select(backend, alike)
-        pooled = pool_size(options, size) if size == steps.sample_size else group.lanes.width
-        for members, pool, whole in pools(steps, group, pooled, options.seed):
+        pooled = pool_size(options, size) if size == estimator.sample_size else group.lanes.width
+        for members, subsample, all_rows in pools(estimator, group, pooled, options.seed):
             positions = np.arange(len(batch.counts))[alike][members]
             places = members if alike is EVERYONE else positions
             sought = min_inliers if isinstance(min_inliers, int) else min_inliers[positions]
-            search = Search(steps, options, size, pool, whole, is_ranked, sought)
+            search = Search(estimator, options, size, subsample, all_rows, is_ranked, sought)
             best = search.run(after_round)
             outcome.record_search(places, search.tally)
             if best is not None:
-                verdicts = validate(steps, best, pool, whole.setting, search.sampler, options)
+                verdicts = validate(
+                    estimator, best, subsample, all_rows.setting, search.sampler, options
+                )
                 outcome.record_verdicts(places, verdicts)
-                polish = partial(polished, whole, positions)
+                polish = partial(polished, all_rows, positions)
                 is_full = (search.tally["inliers"] > 0) & ~verdicts.is_simpler
-                found += polish(steps, verdicts.best, is_full)
-                if np.count_nonzero(verdicts.is_simpler) and steps.simpler:
-                    found += polish(steps.simpler, verdicts.best, verdicts.is_simpler)
+                found += polish(estimator, verdicts.best, is_full)
+                if np.count_nonzero(verdicts.is_simpler) and estimator.simpler:
+                    found += polish(estimator.simpler, verdicts.best, verdicts.is_simpler)
                 for other in verdicts.others:
-                    others += polish(steps, *other)
+                    others += polish(estimator, *other)
             if search.history:
-                histories = search.history.improvements(whole)
+                histories = search.history.improvements(all_rows)
                 outcome.history.update(zip(positions.tolist(), histories, strict=True))
     del finite  # make room for the residuals
 
-    _measure(steps, batch, outcome, found)
+    _measure(estimator, batch, outcome, found)
     if options.history:
-        _end_histories(steps, batch, outcome)
+        _end_histories(estimator, batch, outcome)
     if np.count_nonzero(failed := outcome.judge(options.max_false_alarms)):
-        _keep_candidates(steps, batch, outcome, others)
+        _keep_candidates(estimator, batch, outcome, others)
         outcome.forget(np.flatnonzero(failed))
     return outcome
 
@@ -110,11 +126,11 @@ def pool_size(options: Options, sample_size: int) -> int:
     return max(_SMALLEST_POOL, int(_INLIERS_IN_A_POOL / options.findable_share(sample_size)))
 
 
-def _measure(steps: Steps, batch: Batch, outcome: Outcome, found: list[Polished]) -> None:
+def _measure(estimator: Estimator, batch: Batch, outcome: Outcome, found: list[Polished]) -> None:
     """Residuals and inliers, in float64 from the very parameters that are returned."""
-    backend, xp = steps.backend, steps.backend.xp
+    backend, xp = estimator.backend, estimator.backend.xp
     outcome.params, outcome.polished = (
-        np.full((len(batch.counts), steps.layout.size), np.nan),
+        np.full((len(batch.counts), estimator.layout.size), np.nan),
         found,
     )
     for group in found:
@@ -124,21 +140,25 @@ def _measure(steps: Steps, batch: Batch, outcome: Outcome, found: list[Polished]
         outcome.residuals = xp.full((len(batch.counts), width), np.nan)
         outcome.inliers = xp.zeros((len(batch.counts), width), bool)
         return
-    residuals, inliers, counts = _residuals(steps, batch, backend.held("params", outcome.params))
+    residuals, inliers, counts = _residuals(
+        estimator, batch, backend.held("params", outcome.params)
+    )
     outcome.facts["support"] = backend.to_host(counts)[:, 0, 0] * (outcome.facts["status"] == OK)
     outcome.residuals = backend.released(residuals[:, 0, :width])
     outcome.inliers = backend.released(inliers[:, 0, :width])
 
 
 @replayed
-def _residuals(steps: Steps, batch: Batch, params: Array) -> tuple[Array, Array, Array]:
-    backend, constants = steps.backend, steps.backend.xp.asarray(batch.constants)
-    residuals, inliers = steps.distances(params, batch.table, batch.lanes, constants)
+def _residuals(estimator: Estimator, batch: Batch, params: Array) -> tuple[Array, Array, Array]:
+    backend, constants = estimator.backend, estimator.backend.xp.asarray(batch.constants)
+    residuals, inliers = estimator.distances(params, batch.table, batch.lanes, constants)
     counts = backend.reduce(_is_set, backend.full_lanes(len(inliers), 1), batch.lanes, inliers)
     return residuals, inliers, counts
 
 
-def _keep_candidates(steps: Steps, batch: Batch, outcome: Outcome, others: list[Polished]) -> None:
+def _keep_candidates(
+    estimator: Estimator, batch: Batch, outcome: Outcome, others: list[Polished]
+) -> None:
     """The models that were found but not accepted, and then any that are as good."""
     status = outcome.facts["status"]
     if len(refused := np.flatnonzero((status == NO_STRUCTURE) | (status == AMBIGUOUS))):
@@ -147,7 +167,7 @@ def _keep_candidates(steps: Steps, batch: Batch, outcome: Outcome, others: list[
         if len(contested := group.positions[status[group.positions] == AMBIGUOUS]):
             other = Outcome(outcome.facts.copy())
             other.facts["status"] = OK
-            _measure(steps, batch, other, [group])
+            _measure(estimator, batch, other, [group])
             outcome.candidates.append(other.as_accepted(contested))
 
 
@@ -155,13 +175,13 @@ def _is_set(lane: Number, row: Number, mask: Table) -> Number:
     return mask[row]
 
 
-def _end_histories(steps: Steps, batch: Batch, outcome: Outcome) -> None:
+def _end_histories(estimator: Estimator, batch: Batch, outcome: Outcome) -> None:
     for at in np.flatnonzero(outcome.facts["status"] == OK).tolist():
         rows: Array = slice(batch.counts[at])
         ratios = outcome.residuals[at, rows][outcome.inliers[at, rows]] / batch.thresholds[at]
         final = Improvement(
             int(outcome.facts["iterations"][at]),
-            steps.layout.unflatten(outcome.params[at].copy()),
+            estimator.layout.unflatten(outcome.params[at].copy()),
             len(ratios),
             float((1 - ratios * ratios).sum()),
         )

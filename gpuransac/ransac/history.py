@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.backends import Array
-from gpuransac.ransac.rows import Members, Rows
-from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Hypotheses, Steps
+from gpuransac.ransac.data.rows import Members, Rows
+from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator, Hypotheses
 
 
 class Improvement(NamedTuple):
@@ -22,8 +22,8 @@ class Improvement(NamedTuple):
 class History:
     """Collects the models that set a record on the pool, and later measures them on all rows."""
 
-    def __init__(self, steps: Steps, problems: int) -> None:
-        self._steps = steps
+    def __init__(self, estimator: Estimator, problems: int) -> None:
+        self._estimator = estimator
         self._records = np.zeros(problems)
         self._models: list[dict[int, Array]] = [{} for _ in range(problems)]
         """For each problem, the best model at each iteration that improved on it."""
@@ -39,7 +39,7 @@ class History:
         models, origins, lanes = hypotheses
         iteration = determined.cumsum(axis=2)
         arrays = map(
-            self._steps.backend.to_host, (iteration, origins, models, scores, lanes.counts)
+            self._estimator.backend.to_host, (iteration, origins, models, scores, lanes.counts)
         )
         for problem, before, numbers, origin, own, score, count in zip(
             np.arange(len(self._records))[members], done, *arrays, strict=True
@@ -53,28 +53,28 @@ class History:
     def note_refined(self, members: Members, done: Array, refined: Array) -> None:
         problems = np.arange(len(self._records))[members]
         for problem, when, own in zip(
-            problems, done, self._steps.backend.to_host(refined), strict=True
+            problems, done, self._estimator.backend.to_host(refined), strict=True
         ):
             best = own[:, own[SCORE].argmax()]
             self._note(problem, when, best[PARAMS], best[SCORE])
 
-    def improvements(self, whole: Rows) -> list[list[Improvement]]:
+    def improvements(self, all_rows: Rows) -> list[list[Improvement]]:
         """Each problem's records, in the data's frame and with their support among all rows."""
-        steps, backend = self._steps, self._steps.backend
+        estimator, backend = self._estimator, self._estimator.backend
         counts = np.array([len(models) for models in self._models])
         if not counts.any():
             return [[] for _ in counts]
-        table = np.zeros((len(counts), steps.layout.size, counts.max()))
+        table = np.zeros((len(counts), estimator.layout.size, counts.max()))
         for own, models in zip(table, self._models, strict=True):
             for lane, params in enumerate(models.values()):
                 own[:, lane] = params
         lanes, table = backend.lanes(counts), backend.xp.asarray(table)
-        measured = backend.to_host(steps.refine(table, lanes, whole, passes=1))
-        restored = backend.to_host(steps.restore(table, lanes, whole))
+        measured = backend.to_host(estimator.refine(table, lanes, all_rows, passes=1))
+        restored = backend.to_host(estimator.restore(table, lanes, all_rows))
         return [
             [
                 Improvement(
-                    when, steps.layout.unflatten(params), int(sums[INLIERS]), float(sums[SCORE])
+                    when, estimator.layout.unflatten(params), int(sums[INLIERS]), float(sums[SCORE])
                 )
                 for when, params, sums in zip(models, own_params.T, own_sums.T, strict=False)
             ]

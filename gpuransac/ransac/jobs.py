@@ -13,12 +13,12 @@ from gpuransac.backends.probing import is_out_of_memory
 from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import check_problem_count
-from gpuransac.ransac.measuring import steps_for
+from gpuransac.ransac.data.problems import Problems, Stacked
+from gpuransac.ransac.data.quality import qualities
+from gpuransac.ransac.data.rows import Batch
+from gpuransac.ransac.estimators.choosing import estimator_for
 from gpuransac.ransac.options import Options, checked_thresholds
-from gpuransac.ransac.problems import Problems, Stacked
-from gpuransac.ransac.quality import qualities
 from gpuransac.ransac.results import Call
-from gpuransac.ransac.rows import Batch
 
 _LEAST_BUDGET = 1 << 16
 
@@ -32,7 +32,7 @@ class Job(NamedTuple):
     scores: Problems | None
     backend_name: str
     runner: Backend
-    steps: Any
+    estimator: Any
     """None for data without rows or columns, for which there is nothing to trace."""
     minimal: int
     options: Options
@@ -59,15 +59,17 @@ class Job(NamedTuple):
         chosen = backends.choose(backend, rows=rows, on_device=problems.device is not None)
         minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
         columns = problems.columns or getattr(model, "columns", None)
-        steps = steps_for(model, columns, chosen) if columns else None
-        if is_auto and steps and not steps.noise_dimensions:
+        estimator = estimator_for(model, columns, chosen) if columns else None
+        if is_auto and estimator and not estimator.noise_dimensions:
             raise ValueError(
                 f'threshold must be a number for this {type(model).__name__}: "auto" needs a model '
                 "that sets noise_dimensions"
             )
-        runner, minimal = (steps.backend, steps.sample_size) if steps else (chosen, minimal)
+        runner, minimal = (
+            (estimator.backend, estimator.sample_size) if estimator else (chosen, minimal)
+        )
         budget = runner.memory_budget if memory_budget is None else memory_budget
-        usual = steps.usual_iterations if steps else None
+        usual = estimator.usual_iterations if estimator else None
         options = Options.checked(minimal, usual, memory_budget=budget, **keywords)
         is_minimal = options.sample_size == minimal and isinstance(options.sample_size, int)
         if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
@@ -84,7 +86,7 @@ class Job(NamedTuple):
             scores,
             chosen.name,
             runner,
-            steps,
+            estimator,
             minimal,
             options,
         )
@@ -110,7 +112,7 @@ class Job(NamedTuple):
             job = self._replace(options=self.options._replace(memory_budget=budget))
 
     def batch(self, members: Array) -> Batch:
-        counts, options = self.problems.counts[members], self.steps.options
+        counts, options = self.problems.counts[members], self.estimator.options
         constants = np.empty((len(members), 1 + options.shape[1]))
         constants[:, 0] = self.thresholds[members]
         constants[:, 1:] = options if len(options) == 1 else options[members]
@@ -120,8 +122,10 @@ class Job(NamedTuple):
 
     def call(self) -> Call:
         """Only after the search, when an `ArrayModel` has shown how many parameters it has."""
-        steps, problems = self.steps, self.problems
-        columns, layout = (steps.columns, steps.layout) if steps else (None, Layout(None, ((0,),)))
+        estimator, problems = self.estimator, self.problems
+        columns, layout = (
+            (estimator.columns, estimator.layout) if estimator else (None, Layout(None, ((0,),)))
+        )
         forms = problems.grids, isinstance(problems, Stacked), self.options.history
         return Call(
             self.model, self.backend_name, columns, layout, self.thresholds, problems.counts, *forms

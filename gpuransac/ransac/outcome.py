@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.backends import Array
+from gpuransac.ransac.data.rows import Members
 from gpuransac.ransac.history import Improvement
-from gpuransac.ransac.polishing import Polished
-from gpuransac.ransac.rows import Members
-from gpuransac.ransac.stopping import DRAWS_AN_ITERATION, Tally
+from gpuransac.ransac.stages.polishing import Polished
+from gpuransac.ransac.stages.termination import DRAWS_AN_ITERATION, Tally
 from gpuransac.ransac.validation import Verdicts
 
 REASONS = (

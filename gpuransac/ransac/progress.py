@@ -4,7 +4,7 @@ from typing import Any
 
 lazy from tqdm.auto import tqdm
 
-from gpuransac.ransac.stopping import Tally
+from gpuransac.ransac.stages.termination import Tally
 
 
 class Progress:

@@ -13,10 +13,10 @@ from gpuransac.backends import Array, device_of, module_of
 from gpuransac.models import AnyModel
 from gpuransac.models.layout import Layout, as_dict
 from gpuransac.models.options import for_problem
+from gpuransac.ransac.data.problems import Grids, on_grid
+from gpuransac.ransac.estimators.choosing import distances
 from gpuransac.ransac.history import Improvement
-from gpuransac.ransac.measuring import distances
 from gpuransac.ransac.outcome import FACTS, OK, REASONS, Facts, Outcome, explain, false_alarms
-from gpuransac.ransac.problems import Grids, on_grid
 
 
 class Call(NamedTuple):

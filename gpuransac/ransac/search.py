@@ -9,16 +9,16 @@ import numpy as np
 from gpuransac.backends import Array, Backend, Lanes, replayed
 from gpuransac.formula import Number, where
 from gpuransac.formula.program import Formula, Table
-from gpuransac.ransac.batching import groups
 from gpuransac.ransac.copies import Copies
+from gpuransac.ransac.data.batching import groups
+from gpuransac.ransac.data.rows import EVERYONE, Members, Rows, members_where, of_members
+from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator, Hypotheses
 from gpuransac.ransac.history import History
-from gpuransac.ransac.local_optimization import COMPLETING_DRAWS, completed, optimized
 from gpuransac.ransac.options import Options
-from gpuransac.ransac.rows import EVERYONE, Members, Rows, members_where, of_members
-from gpuransac.ransac.sampling import WIDEST_REPLAYED, Sampler
-from gpuransac.ransac.scoring import leaders, preview, rivals
-from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Hypotheses, Steps
-from gpuransac.ransac.stopping import Report, Tally
+from gpuransac.ransac.stages.local_optimization import COMPLETING_DRAWS, completed, optimized
+from gpuransac.ransac.stages.sampling import WIDEST_REPLAYED, Sampler
+from gpuransac.ransac.stages.termination import Report, Tally
+from gpuransac.ransac.stages.verification import leaders, preview, rivals
 
 _SAME_OPTIMUM, _STILL_GAINING = 0.999, 1.01  # of the score
 _MOST_OPTIMIZATIONS = 5
@@ -59,32 +59,38 @@ class _Round(NamedTuple):
 
 @replayed
 def _round(
-    steps: Steps, samples: Array, lanes: Lanes, pool: Rows, plan: Array, picks: Any, bits: Array
+    estimator: Estimator,
+    samples: Array,
+    lanes: Lanes,
+    subsample: Rows,
+    plan: Array,
+    picks: Any,
+    bits: Array,
 ) -> _Round | None:
     """Solve, score, and refine the best. The plan has each problem's quota and score to beat."""
-    backend, problems = steps.backend, len(plan)
-    solved = steps.solve(samples, lanes, pool)
+    backend, problems = estimator.backend, len(plan)
+    solved = estimator.solve(samples, lanes, subsample)
     if not solved.models.shape[1]:  # an ArrayModel that has yet to see a usable sample
         return None
     usable, drawn = backend.compact(solved.determined)
     counted = backend.map(_within_cap, lanes, solved.accepted, usable, drawn.counts, plan[:, 0])
     chosen = Hypotheses(None, *backend.compact(counted.reshape(problems, 1, -1)))
-    alive = solutions = steps.collect(solved, chosen, samples, pool)
+    alive = solutions = estimator.collect(solved, chosen, samples, subsample)
     if picks:
-        passed = preview(steps, alive.models, alive.lanes, pool, picks, bits[:, 0, 0])
+        passed = preview(estimator, alive.models, alive.lanes, subsample, picks, bits[:, 0, 0])
         alive = alive.subset(backend, *passed)
-    best = leaders(steps, alive.models, alive.lanes, pool, plan[:, 1])
-    lanes = backend.full_lanes(problems, steps.candidates)
-    refined = steps.refine(best.models, lanes, pool, steps.passes, best.is_promising)
+    best = leaders(estimator, alive.models, alive.lanes, subsample, plan[:, 1])
+    lanes = backend.full_lanes(problems, estimator.candidates)
+    refined = estimator.refine(best.models, lanes, subsample, estimator.passes, best.is_promising)
     facts = best.top, drawn.counts, solutions.lanes.counts
     return _Round(solved.determined, alive, best.scores, refined, facts)
 
 
 @replayed
-def _crowned(steps: Steps, champions: Array, played: _Round) -> Any:
-    formula = _crowner(steps.candidates, steps.sample_size)
-    lanes = steps.backend.full_lanes(len(champions), steps.candidates)
-    return steps.backend.map(formula, lanes, champions, played.refined, *played.facts)
+def _crowned(estimator: Estimator, champions: Array, played: _Round) -> Any:
+    formula = _crowner(estimator.candidates, estimator.sample_size)
+    lanes = estimator.backend.full_lanes(len(champions), estimator.candidates)
+    return estimator.backend.map(formula, lanes, champions, played.refined, *played.facts)
 
 
 @replayed
@@ -97,32 +103,34 @@ class Search:
 
     def __init__(
         self,
-        steps: Steps,
+        estimator: Estimator,
         options: Options,
         sample_size: int,
-        pool: Rows,
-        whole: Rows,
+        subsample: Rows,
+        all_rows: Rows,
         is_ranked: bool,
         sought: Array = 0,
     ) -> None:
         """No model with fewer inliers than are `sought` among all rows needs to be found."""
         self.sampler = Sampler(
-            steps.backend, options.seed, sample_size, is_ranked, steps.samples_nearby
+            estimator.backend, options.seed, sample_size, is_ranked, estimator.samples_nearby
         )
         share = self.sampler.uniform_share
-        self.tally = Tally(options, sample_size, pool.counts, whole.counts, share, steps.growth)
-        if isinstance(sought, np.ndarray) or sought > steps.sample_size:
-            self.tally["sought"][:] = np.maximum(sought, 0) * (pool.counts / whole.counts)
-        may_be_fooled = sample_size == steps.sample_size and not steps.spots_copies
-        self._copies = Copies(steps, pool) if may_be_fooled else None
-        self.history = History(steps, len(pool.counts)) if options.history else None
-        self._steps, self._backend, self._options = steps, steps.backend, options
-        self._pool, self._whole = pool, whole
+        self.tally = Tally(
+            options, sample_size, subsample.counts, all_rows.counts, share, estimator.growth
+        )
+        if isinstance(sought, np.ndarray) or sought > estimator.sample_size:
+            self.tally["sought"][:] = np.maximum(sought, 0) * (subsample.counts / all_rows.counts)
+        may_be_fooled = sample_size == estimator.sample_size and not estimator.spots_copies
+        self._copies = Copies(estimator, subsample) if may_be_fooled else None
+        self.history = History(estimator, len(subsample.counts)) if options.history else None
+        self._estimator, self._backend, self._options = estimator, estimator.backend, options
+        self._subsample, self._all_rows = subsample, all_rows
         self._champions: Array = None
         """The best refined model yet in each of the lanes of `scoring.leaders`."""
-        self._scores = np.zeros((len(pool.counts), steps.candidates))
+        self._scores = np.zeros((len(subsample.counts), estimator.candidates))
         """The champions' scores, on the host."""
-        self._doubts = np.zeros(len(pool.counts))
+        self._doubts = np.zeros(len(subsample.counts))
         """The best of those if it may be a local optimum, and otherwise zero."""
 
     def run(self, after_round: Callable[[Tally], None] | None) -> Array:
@@ -132,11 +140,11 @@ class Search:
         lanes = self._backend.held("best", self._ranking().argmax(axis=1))
         best = _chosen(self._backend, self._champions, lanes)
         is_open = top = self._doubts
-        if self._steps.rows_that_decide > 1:
+        if self._estimator.rows_that_decide > 1:
             is_cut_short = (self.tally["converged"] == 0) & (self.tally["inliers"] > 0)
             for members in self._groups(COMPLETING_DRAWS * is_cut_short):
                 self._improve(completed, best, members)
-        for _ in range(_MOST_OPTIMIZATIONS if self._steps.dof else 0):
+        for _ in range(_MOST_OPTIMIZATIONS if self._estimator.dof else 0):
             if not np.count_nonzero(is_open):
                 break
             self._improve(partial(optimized, scores=top[is_open > 0]), best, members_where(is_open))
@@ -145,11 +153,11 @@ class Search:
         return best
 
     def _improve(self, method: Callable[..., Array], best: Array, members: Members) -> None:
-        pool = self._pool.select(self._backend, members)
-        best[members] = method(self._steps, of_members(best, members), pool, self.sampler)
+        subsample = self._subsample.select(self._backend, members)
+        best[members] = method(self._estimator, of_members(best, members), subsample, self.sampler)
 
     def explore(self, after_round: Callable[[Tally], None] | None = None) -> Array:
-        """The champions, as `Steps.refine` gives them; None if no problem has any."""
+        """The champions, as `Estimator.refine` gives them; None if no problem has any."""
         tally = self.tally
         draws = tally["next_draws"]
         while most := int(draws.item(draws.argmax())):
@@ -165,21 +173,23 @@ class Search:
         """The problems still searching, as many at a time as half of the memory budget holds."""
         if len(draws) == 1:
             return [EVERYONE] if draws[0] else []
-        each = self._steps.bytes_a_sample(self.sampler.size)
+        each = self._estimator.bytes_a_sample(self.sampler.size)
         return groups(draws, self._options.memory_budget // (2 * each), self._backend)
 
     def _play(self, members: Members) -> Array:
         """One round for some problems. Gives the report for the tally."""
-        steps, backend = self._steps, self._backend
-        pool, plan = self._pool.select(backend, members), self.tally.plan(members)
-        is_small = self.sampler.used * steps.solutions <= WIDEST_REPLAYED
+        estimator, backend = self._estimator, self._backend
+        subsample, plan = self._subsample.select(backend, members), self.tally.plan(members)
+        is_small = self.sampler.used * estimator.solutions <= WIDEST_REPLAYED
         lanes = backend.held_lanes("draws", plan.draws) if is_small else backend.lanes(plan.draws)
         picks = None
         if np.count_nonzero(plan.previewed):
-            picks = backend.held_lanes("previewed", plan.previewed, pool.lanes.width)
-        samples, limits = self.sampler.draw(lanes, pool), backend.held("plan", plan.limits)
-        if not (played := _round(steps, samples, lanes, pool, limits, picks, self.sampler.bits)):
-            return np.zeros((len(pool.counts), len(Report._fields)))
+            picks = backend.held_lanes("previewed", plan.previewed, subsample.lanes.width)
+        samples, limits = self.sampler.draw(lanes, subsample), backend.held("plan", plan.limits)
+        if not (
+            played := _round(estimator, samples, lanes, subsample, limits, picks, self.sampler.bits)
+        ):
+            return np.zeros((len(subsample.counts), len(Report._fields)))
 
         champions, report = self._promote(members, played)
         if self._copies:
@@ -199,7 +209,7 @@ class Search:
             shape = len(self._scores), *refined.shape[1:]
             self._champions = backend.held("champions", backend.xp.zeros(shape, refined.dtype))
         reigning = of_members(self._champions, members)
-        champions, fields = _crowned(self._steps, reigning, played)
+        champions, fields = _crowned(self._estimator, reigning, played)
         self._champions[members] = champions
 
         fields = backend.to_host(fields)
@@ -213,14 +223,14 @@ class Search:
 
     def _ranking(self) -> Array:
         """The champions' scores: on all rows, if the pool cannot tell some of them apart."""
-        steps, backend, whole = self._steps, self._backend, self._whole
-        if whole.lanes.width <= self._pool.lanes.width:
+        estimator, backend, all_rows = self._estimator, self._backend, self._all_rows
+        if all_rows.lanes.width <= self._subsample.lanes.width:
             return self._scores
-        contends = rivals(self._scores) & (whole.counts > self._pool.counts)[:, None]
+        contends = rivals(self._scores) & (all_rows.counts > self._subsample.counts)[:, None]
         if not contends.any():
             return self._scores
         lanes, only = backend.full_lanes(*contends.shape), backend.xp.asarray(contends[:, None])
         precise = self._champions[:, PARAMS].astype(np.float64)
-        scores = backend.to_host(steps.score(precise, lanes, whole, only, strict=True))[:, 0]
+        scores = backend.to_host(estimator.score(precise, lanes, all_rows, only, strict=True))[:, 0]
         is_contested = contends.any(axis=1, keepdims=True)
         return np.where(is_contested, scores, self._scores)

@@ -14,9 +14,9 @@ from gpuransac.formula.derivatives import linearize
 from gpuransac.formula.matrices import symmetric
 from gpuransac.formula.program import Formula, Table
 from gpuransac.models.layout import Layout
-from gpuransac.models.recipe import Recipe
-from gpuransac.ransac.rows import Setting
-from gpuransac.ransac.steps import INLIERS, PARAMS
+from gpuransac.models.traced import TracedModel
+from gpuransac.ransac.data.rows import Setting
+from gpuransac.ransac.estimators.base import INLIERS, PARAMS
 
 _SHELL = 0.75  # thresholds, from where on the inliers show how many rows lie at the threshold
 _LEAST_EIGENVALUE = 1e-15
@@ -27,37 +27,37 @@ _NUDGE = 1e-3  # standard errors
 class NormalEquations:
     """Those of a group of problems, which stay on the device until an error is asked for."""
 
-    recipe: Recipe
+    traced: TracedModel
     state: Array
-    """As `Steps.polish` gives it."""
+    """As `Estimator.polish` gives it."""
     setting: Array
     frame: Array
 
     def errors(self, at: int, params: Any, ratios: Array) -> Any:
         """For one problem, with its inliers' distances in thresholds."""
-        recipe, count = self.recipe, len(ratios)
-        freedom, dimensions = count * recipe.noise_dimensions - recipe.dof, recipe.noise_dimensions
+        traced, count = self.traced, len(ratios)
+        freedom, dimensions = count * traced.noise_dimensions - traced.dof, traced.noise_dimensions
         variance = float((ratios * ratios).sum()) / freedom if freedom > 0 else np.nan
         # Rows that cross the threshold as the model moves pull it further, as in any M-estimator.
         at_edge = int((ratios > _SHELL).sum()) / (1 - _SHELL) / 2
         stiffness = max(1 - at_edge / (dimensions * max(count, 1)), 0.2)
         deviations = self._deviations[at] * np.sqrt(variance / max(count, 1)) / stiffness
-        if recipe.layout.record is None:
-            return recipe.layout.unflatten(np.linalg.norm(deviations, axis=1))
-        return StandardErrors(recipe.layout, params, deviations)
+        if traced.layout.record is None:
+            return traced.layout.unflatten(np.linalg.norm(deviations, axis=1))
+        return StandardErrors(traced.layout, params, deviations)
 
     @cached_property
     def _deviations(self) -> Array:
         """(problems, parameters, dof): a root of the covariance of one row with noise of 1."""
         state, setting, frame = map(on_host, (self.state, self.setting, self.frame))
-        size, dof, numpy = self.recipe.layout.size, self.recipe.dof, backends.get("numpy")
+        size, dof, numpy = self.traced.layout.size, self.traced.dof, backends.get("numpy")
         params, products = np.split(state[:, PARAMS], [size], axis=1)
         lanes = numpy.full_lanes(len(state), 1)
-        slopes, is_free = numpy.map(_sensitivity(self.recipe), lanes, params, setting, frame)
+        slopes, is_free = numpy.map(_sensitivity(self.traced), lanes, params, setting, frame)
 
         with np.errstate(all="ignore"):
             per_row = products[:, dof : dof + dof * (dof + 1) // 2, 0] / state[:, INLIERS]
-            information = symmetric(per_row * Setting.read(setting.T).sharpness[:, None], dof)
+            information = symmetric(per_row * Setting.read(setting.T).inverse_square[:, None], dof)
             units = np.nan_to_num(
                 is_free[:, :, 0] / np.sqrt(information.diagonal(0, 1, 2)), posinf=1e150
             )
@@ -107,18 +107,18 @@ class StandardErrors:
 
 
 @lru_cache(64)
-def _sensitivity(recipe: Recipe) -> Formula:
+def _sensitivity(traced: TracedModel) -> Formula:
     def sensitivity(lane: Number, models: Table, numbers: Vector, frame: Vector | None) -> Any:
         """How the returned parameters follow a step, and which of its entries no limit holds."""
-        model, params = recipe.bind(Setting.read(numbers).options), models[lane]
+        model, params = traced.bind(Setting.read(numbers).options), models[lane]
 
         def returned(step: Vector) -> Vector:
-            moved = recipe.update(model, params, step)
-            return moved if frame is None else recipe.restore(model, moved, frame)
+            moved = traced.update(model, params, step)
+            return moved if frame is None else traced.restore(model, moved, frame)
 
-        is_free: list[Number] = [1.0] * recipe.dof
-        for at, (low, high) in model.leeway(recipe.layout.unflatten(params)).items():
+        is_free: list[Number] = [1.0] * traced.dof
+        for at, (low, high) in model.leeway(traced.layout.unflatten(params)).items():
             is_free[at] = where((low < 0) & (high > 0), 1.0, 0.0)
-        return linearize(lane.tape, returned, recipe.dof)[1], is_free
+        return linearize(lane.tape, returned, traced.dof)[1], is_free
 
     return sensitivity

@@ -11,7 +11,7 @@ import pytest
 
 import gpuransac as gr
 from gpuransac.formula import norm
-from gpuransac.models import recipe
+from gpuransac.models import traced as tracing
 from tests import planted, views
 
 GAIN, TABLE, NESTED, SETTINGS = 2, np.array([2.0]), {"gains": [2]}, SimpleNamespace(gain=2)
@@ -116,7 +116,9 @@ class Ring(gr.Circle):
 )
 def test_an_unchanged_model_is_not_traced_again(monkeypatch, make, data):
     gr.fit(make(7.0), data, 1, max_iterations=10)
-    traced, survey = [], recipe.survey
-    monkeypatch.setattr(recipe, "survey", lambda *given: traced.append(given) or survey(*given))
+    traced, signature = [], tracing.signature
+    monkeypatch.setattr(
+        tracing, "signature", lambda *given: traced.append(given) or signature(*given)
+    )
     gr.fit(make(8.0), data, 1, max_iterations=10)
     assert not traced

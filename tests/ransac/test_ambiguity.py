@@ -89,10 +89,10 @@ def test_tie_points_on_a_line_on_every_backend(backend):
 
 
 def test_a_users_model_is_judged_too():
-    class Survey(gr.Rigid):
+    class Signature(gr.Rigid):
         pass
 
-    assert gr.fit(Survey(), tie_points([1, 0, 0]), 0.01).reason == "ambiguous"
+    assert gr.fit(Signature(), tie_points([1, 0, 0]), 0.01).reason == "ambiguous"
 
 
 def test_a_distant_background_does_not_hide_the_heading():

@@ -5,7 +5,7 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
 import gpuransac as gr
-from gpuransac.ransac import detection
+from gpuransac import detection
 from tests import planted
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpuransac as gr
-from gpuransac.ransac.problems import one_problem
+from gpuransac.ransac.data.problems import one_problem
 from tests import planted
 
 ALONG = np.random.default_rng(0).uniform(-5, 5, (300, 1))

@@ -5,10 +5,10 @@ import pytest
 
 import gpuransac as gr
 from gpuransac import backends
-from gpuransac.ransac.measuring import steps_for
-from gpuransac.ransac.rows import Rows
-from gpuransac.ransac.sampling import Sampler
-from gpuransac.ransac.scoring import PREVIEW_RISK, preview, preview_rows
+from gpuransac.ransac.data.rows import Rows
+from gpuransac.ransac.estimators.choosing import estimator_for
+from gpuransac.ransac.stages.sampling import Sampler
+from gpuransac.ransac.stages.verification import PREVIEW_RISK, preview, preview_rows
 from tests import planted
 
 
@@ -37,18 +37,26 @@ def test_large_samples_are_distinct_and_even(backend):
 
 
 def test_the_preview_drops_poor_models_and_rarely_a_good_one(backend):
-    steps, problems = steps_for(gr.Plane(), (3,), backends.get(backend)), 400
-    device, xp = steps.backend, steps.backend.xp
+    estimator, problems = estimator_for(gr.Plane(), (3,), backends.get(backend)), 400
+    device, xp = estimator.backend, estimator.backend.xp
     table = np.ones((problems, 3, 1000))
     table[:, 2] = np.random.default_rng(0).permuted(
         np.tile(np.arange(1000) >= 100, (problems, 1)), axis=1
     )
-    counts, setting = np.full(problems, 1000), xp.full((problems, 9 + steps.options.size), 100.0)
-    pool = Rows(xp.asarray(table), device.lanes(counts), counts, setting)
+    counts, setting = (
+        np.full(problems, 1000),
+        xp.full((problems, 9 + estimator.options.size), 100.0),
+    )
+    subsample = Rows(xp.asarray(table), device.lanes(counts), counts, setting)
     as_good_and_hopeless = xp.asarray(np.tile([[0, 0], [0, 0], [1, 1], [0, 5.0]], (problems, 1, 1)))
     lanes, rows = device.full_lanes(problems, 2), preview_rows(np.full(problems, 100.0), counts)
     kept, lanes = preview(
-        steps, as_good_and_hopeless, lanes, pool, device.lanes(rows), xp.asarray([12345], np.int32)
+        estimator,
+        as_good_and_hopeless,
+        lanes,
+        subsample,
+        device.lanes(rows),
+        xp.asarray([12345], np.int32),
     )
     assert not kept.any()
     assert lanes.counts.mean() >= 1 - PREVIEW_RISK

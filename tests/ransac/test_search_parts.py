@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from scipy.special import comb
 
 import gpuransac as gr
-from gpuransac.ransac.formula_steps import FormulaSteps
+from gpuransac.ransac.estimators.formulas import FormulaEstimator
 from tests import planted, views
 from tests.views import directions, room, two_views
 
@@ -72,7 +72,7 @@ def test_a_search_that_is_cut_short_still_completes_a_partial_model():
 @pytest.fixture
 def share_scored(monkeypatch):
     """Fits too many rows to replay, and gives the mean share of them that a model was scored on."""
-    counts, score = [], FormulaSteps.score
+    counts, score = [], FormulaEstimator.score
 
     def counted(self, models, lanes, rows, *rest, **keywords):
         counts.append(lanes.width * rows.lanes.width)
@@ -82,7 +82,7 @@ def share_scored(monkeypatch):
         fit = gr.fit(gr.Affine(), (source, target), 0.001, backend="cpu")
         return sum(counts) / fit.iterations / len(source)
 
-    monkeypatch.setattr(FormulaSteps, "score", counted)
+    monkeypatch.setattr(FormulaEstimator, "score", counted)
     return share
 
 

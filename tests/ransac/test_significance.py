@@ -6,7 +6,7 @@ from scipy.special import comb
 from scipy.stats import binom
 
 import gpuransac as gr
-from gpuransac.ransac.rows import spread_index
+from gpuransac.ransac.data.rows import spread_index
 from gpuransac.ransac.validation.significance import log_false_alarms
 from tests import planted, views
 

@@ -5,9 +5,9 @@ import pytest
 
 import gpuransac as gr
 from gpuransac.backends import module_of
-from gpuransac.ransac import scoring
-from gpuransac.ransac.scoring import PREVIEW_RISK
-from gpuransac.ransac.stopping import clean_chance
+from gpuransac.ransac.stages import verification
+from gpuransac.ransac.stages.termination import clean_chance
+from gpuransac.ransac.stages.verification import PREVIEW_RISK
 from tests import planted
 
 
@@ -34,8 +34,8 @@ def test_the_cap_is_exact_and_shows(backend, cap):
 
 
 def test_the_previews_pass_mark_keeps_its_stated_risk():
-    mean, mark = scoring._EXPECTED_SCORE, scoring._PASS_MARK
-    assert math.exp(-mean) * (math.e * mean / mark) ** mark <= scoring.PREVIEW_RISK
+    mean, mark = verification._EXPECTED_SCORE, verification._PASS_MARK
+    assert math.exp(-mean) * (math.e * mean / mark) ** mark <= verification.PREVIEW_RISK
 
 
 def test_min_iterations_is_honoured(backend):

@@ -17,9 +17,9 @@ from gpuransac.formula.derivatives import linearize
 from gpuransac.formula.matrices import ldl, symmetric, upper_triangle
 from gpuransac.formula.program import Table
 from gpuransac.models.base import split_columns
-from gpuransac.models.recipe import Recipe
-from gpuransac.ransac.rows import GOLDEN, Rows, Setting
-from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE
+from gpuransac.models.traced import TracedModel
+from gpuransac.ransac.data.rows import GOLDEN, Rows, Setting
+from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE
 
 _LEAST_SIGNAL = 4.0  # the information of a direction that is determined, against that of noise
 _USUAL_LEVERAGE = 1.5  # times the mean
@@ -45,8 +45,8 @@ def noise_variance(best: Vector, dof: int, dimensions: int) -> tuple[Number, Num
 
 
 class Conditioning:
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, traced: TracedModel) -> None:
+        self._traced = traced
 
     def run(
         self, backend: Backend, best: Array, table: Array, picks: Lanes, setting: Array
@@ -55,14 +55,14 @@ class Conditioning:
 
         The others are for `weak_directions`. The setting must be in float64.
         """
-        dof, one_lane = self._recipe.dof, backend.full_lanes(len(best), 1)
+        dof, one_lane = self._traced.dof, backend.full_lanes(len(best), 1)
         slopes = backend.map(self.slopes, picks, best[:, :, 0], table, setting)
         unweighted = backend.filled((len(best), dof * (dof + 1) // 2, 1), 0, np.float64)
         return backend.iterate(_loop(dof), one_lane, picks, unweighted, None, setting, slopes)
 
     def weak_directions(self, state: Array) -> WeakDirections:
         """From the result of `run`, on the host."""
-        dof = self._recipe.dof
+        dof = self._traced.dof
         signal, noise = (symmetric(part, dof) for part in np.split(state[:, 1:, 0], 2, axis=1))
         both = signal + noise
         both += np.eye(dof) * (_RIDGE * both + (both == 0))
@@ -73,12 +73,12 @@ class Conditioning:
         return WeakDirections(is_weak.sum(axis=1), weak.reshape(len(state), -1))
 
     def telling_rows(
-        self, backend: Backend, best: Array, pool: Rows, weak: WeakDirections
+        self, backend: Backend, best: Array, subsample: Rows, weak: WeakDirections
     ) -> Array:
         """A mask of the rows that say far more about the weak directions than their noise could."""
-        arrays = best[:, :, 0], pool.table, pool.setting, backend.xp.asarray(weak.vectors)
-        columns = backend.xp.asarray(np.eye(pool.table.shape[1]))
-        each = [backend.map(self.weak_slopes, pool.lanes, *arrays, x[None]) for x in columns]
+        arrays = best[:, :, 0], subsample.table, subsample.setting, backend.xp.asarray(weak.vectors)
+        columns = backend.xp.asarray(np.eye(subsample.table.shape[1]))
+        each = [backend.map(self.weak_slopes, subsample.lanes, *arrays, x[None]) for x in columns]
         return each[0][:, :1] > _TELLING * sum(x[:, 1:] for x in each)
 
     def slopes(self, lane: Number, best: Vector, table: Table, numbers: Vector) -> Vector:
@@ -93,40 +93,40 @@ class Conditioning:
     ) -> list[Number]:
         """The squares of both along the weak directions, for noise in one direction."""
         both = self._disturbed(lane, best, table[lane], numbers, way)
-        along = (both @ weak.reshape(self._recipe.dof, -1).T).reshape(2, -1)
+        along = (both @ weak.reshape(self._traced.dof, -1).T).reshape(2, -1)
         return [dot(x, x) for x in along]
 
     def _disturbed(
         self, lane: Number, best: Vector, fields: Vector, numbers: Vector, way: Vector
     ) -> Vector:
-        variance, _ = noise_variance(best, self._recipe.dof, self._recipe.noise_dimensions)
-        noise = np.sqrt(variance / Setting.read(numbers).sharpness)
+        variance, _ = noise_variance(best, self._traced.dof, self._traced.noise_dimensions)
+        noise = np.sqrt(variance / Setting.read(numbers).inverse_square)
         moved = fields + way * noise / self._magnification(lane, best, fields, numbers)
         here, there = (self._jacobian(lane, best, x, numbers) for x in (fields, moved))
         return np.array([here, there - here])
 
     def _magnification(self, lane: Number, best: Vector, fields: Vector, numbers: Vector) -> Vector:
         """For each column: noise in a source that the model enlarges is smaller than it seems."""
-        recipe = self._recipe
-        model = recipe.bind(Setting.read(numbers).options)
+        traced = self._traced
+        model = traced.bind(Setting.read(numbers).options)
         _, slopes = linearize(
             lane.tape,
-            lambda shift: recipe.residual(model, best[PARAMS], fields + shift),
+            lambda shift: traced.residual(model, best[PARAMS], fields + shift),
             len(fields),
         )
-        arrays = [np.ravel(x) for x in split_columns(slopes, recipe.columns)]
-        gains = [np.sqrt(np.fmax(dot(x, x) / recipe.noise_dimensions, 1.0)) for x in arrays]
-        return np.repeat(gains, [count or 1 for count in recipe.columns])
+        arrays = [np.ravel(x) for x in split_columns(slopes, traced.columns)]
+        gains = [np.sqrt(np.fmax(dot(x, x) / traced.noise_dimensions, 1.0)) for x in arrays]
+        return np.repeat(gains, [count or 1 for count in traced.columns])
 
     def _jacobian(self, lane: Number, best: Vector, fields: Vector, numbers: Vector) -> Vector:
-        recipe, params = self._recipe, best[PARAMS]
-        model = recipe.bind(Setting.read(numbers).options)
+        traced, params = self._traced, best[PARAMS]
+        model = traced.bind(Setting.read(numbers).options)
         _, jacobian = linearize(
             lane.tape,
-            lambda step: recipe.residual(model, recipe.update(model, params, step), fields),
-            recipe.dof,
+            lambda step: traced.residual(model, traced.update(model, params, step), fields),
+            traced.dof,
         )
-        for limited in model.leeway(recipe.layout.unflatten(params)):  # the user has settled those
+        for limited in model.leeway(traced.layout.unflatten(params)):  # the user has settled those
             jacobian[:, limited] = 0.0
         return jacobian
 

@@ -3,23 +3,23 @@
 from typing import NamedTuple
 
 from gpuransac.backends import Array
-from gpuransac.ransac.rows import Positions, Rows
-from gpuransac.ransac.steps import PARAMS, Steps
+from gpuransac.ransac.data.rows import Positions, Rows
+from gpuransac.ransac.estimators.base import PARAMS, Estimator
 
 
 class Consensus(NamedTuple):
     best: Array
-    """(problems, fields, 1), as `Steps.refine` gives it."""
-    pool: Rows
+    """(problems, fields, 1), as `Estimator.refine` gives it."""
+    subsample: Rows
     is_inlier: Array
     squared: Array
     """(problems, 1, rows) of ``(distance / threshold)**2``."""
     inliers: Positions
 
     @classmethod
-    def of(cls, steps: Steps, best: Array, pool: Rows) -> Consensus:
-        is_inlier, squared = steps.classify(best[:, PARAMS, 0], pool)
-        return cls(best, pool, is_inlier, squared, steps.backend.compact(is_inlier))
+    def of(cls, estimator: Estimator, best: Array, subsample: Rows) -> Consensus:
+        is_inlier, squared = estimator.classify(best[:, PARAMS, 0], subsample)
+        return cls(best, subsample, is_inlier, squared, estimator.backend.compact(is_inlier))
 
     @property
     def params(self) -> Array:

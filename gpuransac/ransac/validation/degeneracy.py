@@ -11,11 +11,11 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.formula import Number
 from gpuransac.formula.program import Table
-from gpuransac.ransac.local_optimization import graduated
-from gpuransac.ransac.rows import GOLDEN, Positions, Rows, subsample
-from gpuransac.ransac.sampling import Sampler
-from gpuransac.ransac.scoring import leaders
-from gpuransac.ransac.steps import PARAMS, SCORE, Steps
+from gpuransac.ransac.data.rows import GOLDEN, Positions, Rows, spread_subset
+from gpuransac.ransac.estimators.base import PARAMS, SCORE, Estimator
+from gpuransac.ransac.stages.local_optimization import graduated
+from gpuransac.ransac.stages.sampling import Sampler
+from gpuransac.ransac.stages.verification import leaders
 from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.duplicates import distinct_count
 from gpuransac.ransac.validation.significance import QUICK_ROWS, log_false_alarms
@@ -43,63 +43,72 @@ class Split(NamedTuple):
     is_telling: Array
 
     @classmethod
-    def of(cls, steps: Steps, consensus: Consensus, conditioning: Array) -> Split:
+    def of(cls, estimator: Estimator, consensus: Consensus, conditioning: Array) -> Split:
         """From a result of `Conditioning.run`, on the host."""
-        backend, pool = steps.backend, consensus.pool
-        weak = steps.conditioning.weak_directions(conditioning)
-        is_telling = steps.conditioning.telling_rows(backend, consensus.best, pool, weak)
-        core, deciding = backend.map(_sides, pool.lanes, consensus.is_inlier, is_telling)
+        backend, subsample = estimator.backend, consensus.subsample
+        weak = estimator.conditioning.weak_directions(conditioning)
+        is_telling = estimator.conditioning.telling_rows(backend, consensus.best, subsample, weak)
+        core, deciding = backend.map(_sides, subsample.lanes, consensus.is_inlier, is_telling)
         compact = backend.compact
         return cls(
             weak.counts, compact(core), compact(is_telling), compact(deciding), core, is_telling
         )
 
 
-def recovered(steps: Steps, best: Array, pool: Rows, split: Split, sampler: Sampler) -> Array:
+def recovered(
+    estimator: Estimator, best: Array, subsample: Rows, split: Split, sampler: Sampler
+) -> Array:
     """The best model, after samples that are mostly of the core, judged on the telling rows."""
-    backend, deciding = steps.backend, steps.rows_that_decide
+    backend, deciding = estimator.backend, estimator.rows_that_decide
     core, telling = (backend.to_host(lanes.counts) for _, lanes in (split.core, split.telling))
     share = np.minimum(_FEWEST_DECIDING / np.maximum(telling, 1), 0.7)
     draws = np.minimum(_CLEAN_SAMPLES / share**deciding, _MOST_DRAWS).astype(np.int32)
-    draws *= (telling >= deciding) & (core >= steps.sample_size - deciding)
+    draws *= (telling >= deciding) & (core >= estimator.sample_size - deciding)
     if not draws.any():
         return best
-    parts = (split.core, steps.sample_size - deciding), (split.telling, deciding)
-    models, _, lanes = steps.hypotheses(*sampler.draw_among(draws, *parts), pool)
-    own = Rows(backend.take(pool.table, *split.telling), split.telling[1], telling, pool.setting)
-    starts = leaders(steps, models, lanes, own, backend.xp.zeros(len(best)), _STARTS)
+    parts = (split.core, estimator.sample_size - deciding), (split.telling, deciding)
+    models, _, lanes = estimator.hypotheses(*sampler.draw_among(draws, *parts), subsample)
+    own = Rows(
+        backend.take(subsample.table, *split.telling), split.telling[1], telling, subsample.setting
+    )
+    starts = leaders(estimator, models, lanes, own, backend.xp.zeros(len(best)), _STARTS)
 
     # A few noisy rows fit the core badly, so only refinement shows which start was right.
     arrays = split.is_core, split.is_telling, split.core[1].counts
-    kept = backend.compact(backend.map(_is_kept, pool.lanes, *arrays))
-    both = Rows(backend.take(pool.table, *kept), kept[1], pool.counts, pool.setting)
+    kept = backend.compact(backend.map(_is_kept, subsample.lanes, *arrays))
+    both = Rows(backend.take(subsample.table, *kept), kept[1], subsample.counts, subsample.setting)
     table = backend.xp.concatenate([best[:, PARAMS], starts.models], axis=2)
     lanes, one_lane = backend.full_lanes(*table.shape[::2]), backend.full_lanes(len(best), 1)
     for _ in range(2):
-        refined = graduated(steps, table, both)
+        refined = graduated(estimator, table, both)
         table = refined[:, PARAMS].copy()
     # A wrong model can gain more from the core's noise than a few telling rows give the right one.
-    scores = steps.score(table, lanes, own, strict=True)
+    scores = estimator.score(table, lanes, own, strict=True)
     scores *= refined[:, SCORE, None] >= _CORE_KEPT * refined[:, SCORE, None, :1]
     winner = backend.take(table, scores.argmax(axis=2)[..., None], one_lane)
-    improved = steps.refine(winner, one_lane, pool, steps.passes)
+    improved = estimator.refine(winner, one_lane, subsample, estimator.passes)
     return backend.xp.where(backend.xp.asarray(draws[:, None, None] > 0), improved, best)
 
 
-def of_core(steps: Steps, best: Array, pool: Rows, split: Split) -> Array:
+def of_core(estimator: Estimator, best: Array, subsample: Rows, split: Split) -> Array:
     """The model that the core alone gives, free of any outliers that held it elsewhere."""
-    backend, one_lane = steps.backend, steps.backend.full_lanes(len(best), 1)
-    core = Rows(backend.take(pool.table, *split.core), split.core[1], pool.counts, pool.setting)
-    return steps.refine(
+    backend, one_lane = estimator.backend, estimator.backend.full_lanes(len(best), 1)
+    core = Rows(
+        backend.take(subsample.table, *split.core),
+        split.core[1],
+        subsample.counts,
+        subsample.setting,
+    )
+    return estimator.refine(
         best[:, PARAMS].copy(), one_lane, core.widened(backend, _CORE_WIDTH), _CORE_PASSES
     )
 
 
-def is_settled(steps: Steps, pool: Rows, split: Split, chance: Array) -> Array:
+def is_settled(estimator: Estimator, subsample: Rows, split: Split, chance: Array) -> Array:
     """Whether more telling rows are inliers than the search could have picked among outliers."""
-    backend, dimensions = steps.backend, steps.noise_dimensions or 1
-    some = subsample(backend, pool, split.deciding, QUICK_ROWS)
-    distinct = distinct_count(steps, *some, split.deciding[1].counts, pool.setting)
+    backend, dimensions = estimator.backend, estimator.noise_dimensions or 1
+    some = spread_subset(backend, subsample, split.deciding, QUICK_ROWS)
+    distinct = distinct_count(estimator, *some, split.deciding[1].counts, subsample.setting)
     deciding = backend.to_host(distinct)[:, 0, 0].astype(float)
     misses = backend.to_host(split.telling[1].counts - split.deciding[1].counts)
     needed = np.maximum(np.ceil(split.weak / dimensions), 1)

@@ -8,8 +8,8 @@ import numpy as np
 from gpuransac.backends import Array, Backend, Lanes, replayed
 from gpuransac.formula import Number, Vector, dot, every, some
 from gpuransac.formula.program import Formula, Table
-from gpuransac.ransac.rows import Batch, Setting, spread_index
-from gpuransac.ransac.steps import Steps
+from gpuransac.ransac.data.rows import Batch, Setting, spread_index
+from gpuransac.ransac.estimators.base import Estimator
 
 _PROBES, _PICKS = 64, 256  # the rows whose copies are counted, and those among which they are
 _FEWEST_SEEN, _FEWEST_COPIES = 4, 8
@@ -60,16 +60,18 @@ def _copies_of_probes(backend: Backend, batch: Batch) -> tuple[Lanes, Array, Arr
     return picks, keys, backend.reduce(_is_probes_copy, probes, picks, keys, picks.counts)
 
 
-def distinct_count(steps: Steps, table: Array, picks: Lanes, among: Array, setting: Array) -> Array:
+def distinct_count(
+    estimator: Estimator, table: Array, picks: Lanes, among: Array, setting: Array
+) -> Array:
     """(problems, 1, 1): how many distinct rows there are `among` so many, from a subsample.
 
     Matches that share a point on either side count as one.
     """
-    backend, one_lane = steps.backend, steps.backend.full_lanes(len(table), 1)
-    if not steps.ignores_copies:
+    backend, one_lane = estimator.backend, estimator.backend.full_lanes(len(table), 1)
+    if not estimator.ignores_copies:
         return among[:, None, None]
-    if steps.fits_matches:
-        alike = backend.reduce(_sharing(steps.columns[0] or 1), picks, picks, table, setting)
+    if estimator.fits_matches:
+        alike = backend.reduce(_sharing(estimator.columns[0] or 1), picks, picks, table, setting)
     else:
         keys = backend.map(_key_of_lane, picks, table, backend.filled((1,), 0, np.float64))
         alike = backend.reduce(_has_same_key, picks, picks, keys)

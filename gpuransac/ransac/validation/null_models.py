@@ -11,9 +11,9 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.formula import Number, Vector, largest, maximum, minimum, where
 from gpuransac.formula.program import Formula, Table
-from gpuransac.ransac.rows import Rows, Setting, spread_row
-from gpuransac.ransac.sampling import distinct_rows, fixed_bits, fraction
-from gpuransac.ransac.steps import Steps
+from gpuransac.ransac.data.rows import Rows, Setting, spread_row
+from gpuransac.ransac.estimators.base import Estimator
+from gpuransac.ransac.stages.sampling import distinct_rows, fixed_bits, fraction
 from gpuransac.ransac.validation.duplicates import share_a_point
 
 _BOX_ROWS = 64
@@ -23,25 +23,30 @@ _THINNEST = 1 / 4  # of the longest side. A box that is thinner is itself a stru
 _SIDE_OF_A_POINT = 1000  # thresholds
 
 
-def null_rows(steps: Steps, pool: Rows, count: int) -> tuple[Rows, Array]:
+def null_rows(estimator: Estimator, subsample: Rows, count: int) -> tuple[Rows, Array]:
     """So many rows for each problem; and for points, the longest side of their box in thresholds.
 
     Matches are paired anew at random, which keeps the clumps of real keypoints. Other rows are
     strewn evenly through their bounding box.
     """
-    backend, problems, extent = steps.backend, len(pool.counts), None
-    lanes, columns = backend.full_lanes(problems, count), pool.table.shape[1]
-    bits = backend.xp.asarray(fixed_bits(2 if steps.fits_matches else columns, count))
-    if steps.fits_matches:
-        arrays = bits, pool.table, pool.lanes.counts, pool.setting
-        table = backend.map(_repairer(steps.columns[0] or 1), lanes, *arrays)
+    backend, problems, extent = estimator.backend, len(subsample.counts), None
+    lanes, columns = backend.full_lanes(problems, count), subsample.table.shape[1]
+    bits = backend.xp.asarray(fixed_bits(2 if estimator.fits_matches else columns, count))
+    if estimator.fits_matches:
+        arrays = bits, subsample.table, subsample.lanes.counts, subsample.setting
+        table = backend.map(_repairer(estimator.columns[0] or 1), lanes, *arrays)
     else:
         some = backend.full_lanes(problems, _BOX_ROWS)
-        rising = backend.sorted(backend.map(_box_row, some, pool.table, pool.lanes.counts))
-        formula, one_lane = _boxer(tuple(steps.measured.tolist())), backend.full_lanes(problems, 1)
-        box, extent = backend.map(formula, one_lane, rising, pool.setting)
+        rising = backend.sorted(
+            backend.map(_box_row, some, subsample.table, subsample.lanes.counts)
+        )
+        formula, one_lane = (
+            _boxer(tuple(estimator.measured.tolist())),
+            backend.full_lanes(problems, 1),
+        )
+        box, extent = backend.map(formula, one_lane, rising, subsample.setting)
         table = backend.map(_strewn_row, lanes, bits, box[:, :, 0])
-    return Rows(table, lanes, np.full(problems, count), pool.setting), extent
+    return Rows(table, lanes, np.full(problems, count), subsample.setting), extent
 
 
 @cache
@@ -65,7 +70,7 @@ def _boxer(measured: tuple[int, ...]) -> Formula:
         low, high = rising[_STRAYS], rising[_BOX_ROWS - 1 - _STRAYS]
         margin = _FENCE * (high - low)
         low, high = maximum(rising[0], low - margin), minimum(rising[_BOX_ROWS - 1], high + margin)
-        sides, threshold = high - low, 1 / np.sqrt(Setting.read(numbers).sharpness)
+        sides, threshold = high - low, 1 / np.sqrt(Setting.read(numbers).inverse_square)
         longest = largest(sides[at] for at in measured)
         longest = where(longest > 0, longest, _SIDE_OF_A_POINT * threshold / _THINNEST)
         for at in measured:

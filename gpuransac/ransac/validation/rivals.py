@@ -12,11 +12,11 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.formula import Number, Vector, dot, largest, some
 from gpuransac.formula.program import Formula, Table
-from gpuransac.ransac.local_optimization import best_lane, graduated, optimized
-from gpuransac.ransac.rows import Rows, subsample
-from gpuransac.ransac.sampling import Sampler
-from gpuransac.ransac.scoring import leaders
-from gpuransac.ransac.steps import INLIERS, PARAMS, SCORE, Steps
+from gpuransac.ransac.data.rows import Rows, spread_subset
+from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator
+from gpuransac.ransac.stages.local_optimization import best_lane, graduated, optimized
+from gpuransac.ransac.stages.sampling import Sampler
+from gpuransac.ransac.stages.verification import leaders
 from gpuransac.ransac.validation.conditioning import noise_variance
 from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.significance import log_false_alarms
@@ -33,40 +33,48 @@ _STANDARD_ERRORS = 3.5
 
 
 def contested(
-    steps: Steps, consensus: Consensus, scores: Array, chance: Array, sampler: Sampler
+    estimator: Estimator, consensus: Consensus, scores: Array, chance: Array, sampler: Sampler
 ) -> tuple[Array, Array, Array] | None:
     """The best models, their rivals, and on the host whether each rival is as good.
 
     Only the problems with a positive score, given on the host, are looked at. None if none of them
     has a rival worth refining.
     """
-    backend, pool = steps.backend, consensus.pool
-    rivals = _proposed(steps, consensus, scores, sampler)
+    backend, subsample = estimator.backend, consensus.subsample
+    rivals = _proposed(estimator, consensus, scores, sampler)
     if rivals is None:
         return None
     # Outliers that happen to fit can hold any of them away from its optimum.
     is_open, one_lane = rivals[0][:, SCORE, None] > 0, backend.full_lanes(len(scores), 1)
     models = [consensus.best] + [
-        steps.refine(x[:, PARAMS].copy(), one_lane, pool, steps.passes, x[:, SCORE, None] > 0)
+        estimator.refine(
+            x[:, PARAMS].copy(), one_lane, subsample, estimator.passes, x[:, SCORE, None] > 0
+        )
         for x in rivals
     ]
     models = [
         backend.xp.where(
-            is_open & (x[:, SCORE, None] > 0), optimized(steps, x, pool, sampler, scores), x
+            is_open & (x[:, SCORE, None] > 0),
+            optimized(estimator, x, subsample, sampler, scores),
+            x,
         )
         for x in models
     ]
     table = backend.xp.concatenate(models, axis=2)
     first = best_lane(backend, table)
-    second = best_lane(backend, _others(steps, table, first))
+    second = best_lane(backend, _others(estimator, table, first))
 
-    dimensions = steps.noise_dimensions or 1
-    weigh, judge = _comparison(steps.dof, dimensions, steps.sample_size, steps.rows_that_decide)
+    dimensions = estimator.noise_dimensions or 1
+    weigh, judge = _comparison(
+        estimator.dof, dimensions, estimator.sample_size, estimator.rows_that_decide
+    )
     both = first[:, PARAMS, 0], second[:, PARAMS, 0]
-    squares = [steps.classify(x, pool)[1] for x in (*both, steps.midway(*both, pool))]
-    sums = backend.reduce(weigh, one_lane, pool.lanes, first, *squares)
+    squares = [
+        estimator.classify(x, subsample)[1] for x in (*both, estimator.midway(*both, subsample))
+    ]
+    sums = backend.reduce(weigh, one_lane, subsample.lanes, first, *squares)
     is_far = backend.map(
-        _differs(steps.layout.shapes, _FAR_APART), one_lane, second[:, PARAMS], both[0]
+        _differs(estimator.layout.shapes, _FAR_APART), one_lane, second[:, PARAMS], both[0]
     )
     arrays = first, second, sums, is_far, backend.xp.asarray(chance)
     is_as_good = backend.map(judge, one_lane, *arrays)
@@ -74,41 +82,49 @@ def contested(
 
 
 def _proposed(
-    steps: Steps, consensus: Consensus, scores: Array, sampler: Sampler
+    estimator: Estimator, consensus: Consensus, scores: Array, sampler: Sampler
 ) -> list[Array] | None:
     """The best other models on a subsample of the inliers, with zeros where a problem has none.
 
     There are three, ever farther away, because a near one may turn out to be the best model again.
     """
-    backend, pool = steps.backend, consensus.pool
-    table, picks = subsample(backend, pool, consensus.inliers, _ROWS)
-    inliers = Rows(table, picks, np.minimum(scores, _ROWS), pool.setting)
-    samples = sampler.draw_among(_DRAWS * (scores > 0), (consensus.inliers, steps.sample_size))
-    found = steps.hypotheses(*samples, pool)
+    backend, subsample = estimator.backend, consensus.subsample
+    table, picks = spread_subset(backend, subsample, consensus.inliers, _ROWS)
+    inliers = Rows(table, picks, np.minimum(scores, _ROWS), subsample.setting)
+    samples = sampler.draw_among(_DRAWS * (scores > 0), (consensus.inliers, estimator.sample_size))
+    found = estimator.hypotheses(*samples, subsample)
     is_other = backend.map(
-        _differs(steps.layout.shapes), found.lanes, found.models, consensus.params
+        _differs(estimator.layout.shapes), found.lanes, found.models, consensus.params
     )
     models, _, lanes = found.subset(backend, *backend.compact(is_other))
     starts = leaders(
-        steps, models, lanes, inliers, backend.xp.asarray(inliers.counts), _STARTS, _WORTH_REFINING
+        estimator,
+        models,
+        lanes,
+        inliers,
+        backend.xp.asarray(inliers.counts),
+        _STARTS,
+        _WORTH_REFINING,
     )
     if not backend.xp.count_nonzero(starts.is_promising):
         return None
-    refined = graduated(steps, starts.models, inliers, starts.is_promising, _PASSES)
+    refined = graduated(estimator, starts.models, inliers, starts.is_promising, _PASSES)
     refined = refined * (refined[:, SCORE, None] > _WORTH_OPTIMIZING * starts.top[:, :, :1])
-    others = _others(steps, refined, consensus.best)
+    others = _others(estimator, refined, consensus.best)
     if not backend.xp.count_nonzero(others[:, SCORE]):
         return None
     rivals = [best_lane(backend, others)]
     for apart in _APART, _WELL_APART:
-        others = _others(steps, _others(steps, others, consensus.best, apart), rivals[-1], apart)
+        others = _others(
+            estimator, _others(estimator, others, consensus.best, apart), rivals[-1], apart
+        )
         rivals.append(best_lane(backend, others))
     return rivals
 
 
-def _others(steps: Steps, refined: Array, model: Array, apart: float = _APART) -> Array:
+def _others(estimator: Estimator, refined: Array, model: Array, apart: float = _APART) -> Array:
     """The table with zeros for the models that are like this one."""
-    backend, differs = steps.backend, _differs(steps.layout.shapes, apart)
+    backend, differs = estimator.backend, _differs(estimator.layout.shapes, apart)
     lanes = backend.full_lanes(*refined.shape[::2])
     return refined * backend.map(differs, lanes, refined[:, PARAMS], model[:, PARAMS, 0])
 
@@ -133,8 +149,10 @@ def _comparison(
     def advantage(lane: Number, row: Number, first: Table, *squares: Table) -> list[Number]:
         variance, freedom = noise_variance(first[lane], dof, dimensions)
         # From few rows, the noise may well be far larger than it seems, as in Student's t.
-        steps = _DECISIVE / np.fmax(freedom, 1)
-        variance = np.fmin(variance * (np.exp(steps) - 1) / steps, np.fmax(variance, 1 / _DECISIVE))
+        exponent = _DECISIVE / np.fmax(freedom, 1)
+        variance = np.fmin(
+            variance * (np.exp(exponent) - 1) / exponent, np.fmax(variance, 1 / _DECISIVE)
+        )
         most = np.fmin(_FAR_OFF * variance, 1.0)
         of_first, of_second, between = (np.fmin(x[row][0], most) / variance for x in squares)
         is_missed = squares[1][row][0] > _CLEARLY_OFF**2

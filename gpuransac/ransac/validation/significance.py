@@ -14,8 +14,8 @@ import numpy as np
 from gpuransac.backends import Array, Lanes
 from gpuransac.formula import Number, Vector, smallest, where
 from gpuransac.formula.program import Formula, Table
-from gpuransac.ransac.rows import subsample
-from gpuransac.ransac.steps import Steps
+from gpuransac.ransac.data.rows import spread_subset
+from gpuransac.ransac.estimators.base import Estimator
 from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.duplicates import distinct_count
 from gpuransac.ransac.validation.null_models import null_rows
@@ -47,13 +47,13 @@ class _Kind(NamedTuple):
 
 
 def quick(
-    steps: Steps, consensus: Consensus, inliers: tuple[Array, Lanes], is_stated: bool
+    estimator: Estimator, consensus: Consensus, inliers: tuple[Array, Lanes], is_stated: bool
 ) -> Array:
     """(problems, 2, 1): the logarithm of the false alarms, and a row's chance of being an inlier.
 
     This takes a `subsample` of the inliers, and errs towards chance.
     """
-    return _estimate(steps, consensus, inliers, None, _NULL_ROWS, is_stated)
+    return _estimate(estimator, consensus, inliers, None, _NULL_ROWS, is_stated)
 
 
 def worst_case(alarms: Number, inliers: Number) -> Number:
@@ -61,17 +61,19 @@ def worst_case(alarms: Number, inliers: Number) -> Number:
     return alarms + where(inliers > QUICK_ROWS, _MARGIN, 0.0)
 
 
-def careful(steps: Steps, consensus: Consensus, is_stated: bool) -> Array:
+def careful(estimator: Estimator, consensus: Consensus, is_stated: bool) -> Array:
     """The same with many more null rows, and with duplicates counted among the outliers too.
 
     `is_stated` tells a threshold that the user gave from one that was fitted to these rows.
     """
-    backend, pool = steps.backend, consensus.pool
-    outliers = backend.compact(backend.map(_is_outlier, pool.lanes, consensus.squared))
-    some_outliers = subsample(backend, pool, outliers, _CAREFUL_ROWS)
-    distinct = distinct_count(steps, *some_outliers, outliers[1].counts, pool.setting)
-    inliers = subsample(backend, pool, consensus.inliers, _CAREFUL_ROWS)
-    return _estimate(steps, consensus, inliers, distinct, careful_rows(pool.table), is_stated)
+    backend, subsample = estimator.backend, consensus.subsample
+    outliers = backend.compact(backend.map(_is_outlier, subsample.lanes, consensus.squared))
+    some_outliers = spread_subset(backend, subsample, outliers, _CAREFUL_ROWS)
+    distinct = distinct_count(estimator, *some_outliers, outliers[1].counts, subsample.setting)
+    inliers = spread_subset(backend, subsample, consensus.inliers, _CAREFUL_ROWS)
+    return _estimate(
+        estimator, consensus, inliers, distinct, careful_rows(subsample.table), is_stated
+    )
 
 
 def careful_rows(table: Array) -> int:
@@ -91,28 +93,28 @@ def log_false_alarms(rows: Number, inliers: Number, chance: Number, sample_size:
 
 
 def _estimate(
-    steps: Steps,
+    estimator: Estimator,
     consensus: Consensus,
     inliers: tuple[Array, Lanes],
     distinct_outliers: Array,
     count: int,
     is_stated: bool,
 ) -> Array:
-    backend, pool = steps.backend, consensus.pool
-    one_lane = backend.full_lanes(len(pool.counts), 1)
-    distinct = distinct_count(steps, *inliers, consensus.inliers[1].counts, pool.setting)
-    null, extent = null_rows(steps, pool, count)
-    _, of_null = steps.classify(consensus.params, null)
+    backend, subsample = estimator.backend, consensus.subsample
+    one_lane = backend.full_lanes(len(subsample.counts), 1)
+    distinct = distinct_count(estimator, *inliers, consensus.inliers[1].counts, subsample.setting)
+    null, extent = null_rows(estimator, subsample, count)
+    _, of_null = estimator.classify(consensus.params, null)
     expected = backend.reduce(_within_radii, one_lane, null.lanes, of_null, None)
-    seen = backend.reduce(_within_radii, one_lane, pool.lanes, consensus.squared, extent)
+    seen = backend.reduce(_within_radii, one_lane, subsample.lanes, consensus.squared, extent)
     has_box = extent is not None
     kind = _Kind(
-        steps.sample_size,
-        steps.solutions,
-        steps.noise_dimensions or 1,
-        has_neighbourhood=has_box and not steps.is_regression,
+        estimator.sample_size,
+        estimator.solutions,
+        estimator.noise_dimensions or 1,
+        has_neighbourhood=has_box and not estimator.is_regression,
         has_stated_range=has_box and is_stated,
-        is_regression=steps.is_regression,
+        is_regression=estimator.is_regression,
     )
     arrays = (
         seen,

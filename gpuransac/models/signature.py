@@ -1,0 +1,111 @@
+"""Tracing each of a model's formulas once, to check it and to learn the shapes of its results."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuransac.formula import FormulaError, Number, Vector
+from gpuransac.formula.tape import Tape
+from gpuransac.formula.values import Value, as_node
+from gpuransac.models.base import (
+    Columns,
+    Frame,
+    Model,
+    StagedModel,
+    as_row,
+    flatten,
+    split_columns,
+    total_columns,
+)
+from gpuransac.models.layout import Layout
+from gpuransac.models.options import NumericOptions
+
+_MOST_DEGREES_OF_FREEDOM = 64  # the time to compile refinement grows with their cube
+
+
+class Signature(NamedTuple):
+    fingerprint: Hashable
+    """Equal for models whose formulas do the same."""
+    layout: Layout
+    solutions: int
+    """The most models that one sample gives."""
+    shared: Layout | None
+    """Of what a `StagedModel`'s solutions share."""
+    residual_size: int
+
+
+def signature(model: Model, options: NumericOptions, columns: Columns) -> Signature:
+    tape, width = Tape(), total_columns(columns)
+
+    def unknowns(name: Hashable, size: int) -> Vector:
+        nodes = [tape.record("unknown", detail=(name, at)) for at in range(size)]
+        return np.array([Value(tape, node) for node in nodes], dtype=object)
+
+    model = options.bind(model, unknowns("options", options.numbers.shape[1]))
+    sample = [as_row(unknowns(at, width), columns) for at in range(model.sample_size)]
+    shared, results = None, []
+    if isinstance(model, StagedModel):
+        prepared, exists = model.prepare(*sample)
+        shared, results = Layout.of(prepared), [flatten(prepared), exists]
+        state = shared.unflatten(unknowns("shared", shared.size))
+        solutions = [model.solution(state, unknowns("index", 1)[0], *sample)]
+    else:
+        solutions = exists = model.solve(*sample)
+    layout = _checked_layout(model, solutions, sample[0])
+
+    params = layout.unflatten(unknowns("params", layout.size))
+    centers = split_columns(unknowns("frames", width), columns)
+    frames = [Frame(center, *unknowns(("scales", at), 2)) for at, center in enumerate(centers)]
+    step = unknowns("step", layout.size if model.dof is None else model.dof)
+    moved = [flatten(x) for x in (model.update(params, step), model.restore(params, *frames))]
+    if any(len(numbers) != layout.size for numbers in moved):
+        name = type(model).__name__
+        raise FormulaError(f"{name}.update and restore must return parameters as solve does")
+    residual = np.asarray(model.residual(params, sample[0]), object)
+    results += [*map(flatten, solutions), *moved, residual]
+    results += [model.clearance(*sample), model.accepts(params, *sample), model.allows(params)]
+    results += [model.admits(params, sample[0]), model.distance(params, sample[0])]
+    results += [[entry, *ends] for entry, ends in model.leeway(params).items()]
+    model.reframe(unknowns("threshold", 1)[0], *frames)
+    results.append(options.read(model))
+    serials = tuple(tuple(as_node(tape, x).serial for x in np.ravel(r)) for r in results)
+    return Signature((tape.fingerprint(), serials), layout, len(exists), shared, np.size(residual))
+
+
+def _checked_layout(model: Model, solutions: Any, row: Any) -> Layout:
+    name = type(model).__name__
+    if not isinstance(solutions, list) or not solutions or isinstance(solutions[0], Value):
+        raise FormulaError(f"{name}.solve must return a list of solutions, such as [(a, b)]")
+    layout = Layout.of(solutions[0])
+    if any(Layout.of(other) != layout for other in solutions):
+        raise FormulaError(f"the solutions of {name}.solve must all have the same form")
+    if (dof := model.dof or layout.size) > _MOST_DEGREES_OF_FREEDOM:
+        raise FormulaError(
+            f"{name} has {dof} degrees of freedom, but the limit for formulas is "
+            f"{_MOST_DEGREES_OF_FREEDOM}: write it as an ArrayModel"
+        )
+    if type(model).update is not Model.update:
+        return layout
+    if model.dof not in (None, layout.size):
+        raise FormulaError(
+            f"{name} has {layout.size} parameters but dof = {model.dof}, so it must define "
+            "update(self, params, step)"
+        )
+    if _vanishes(model, layout, row):
+        raise FormulaError(
+            f"with all its parameters at zero, {name} fits every row, and refinement would end "
+            "there. Divide the residual by the length of the normal or direction, or define "
+            "update(self, params, step) with formula.tilt, which keeps a unit vector"
+        )
+    return layout
+
+
+@np.errstate(all="ignore")
+def _vanishes(model: Model, layout: Layout, row: Any) -> bool:
+    """The tracer folds zeros away, so such a residual comes out as plain zeros."""
+    try:
+        residual: Number = model.residual(layout.unflatten(np.zeros(layout.size)), row)
+    except ArithmeticError, TypeError:  # plain zeros fail where traced ones would give NaN
+        return False
+    return all(not isinstance(x, Value) and x == 0 for x in np.asarray(residual, object).flat)

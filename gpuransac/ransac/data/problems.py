@@ -1,0 +1,221 @@
+"""Users' data, in any of its forms, as problems that can be stacked into batches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from gpuransac import backends
+from gpuransac.backends import Array, device_of
+from gpuransac.models.base import Columns, describe_columns, total_columns
+from gpuransac.ransac.data.conversion import as_numbers
+
+MOST_ROWS = 2**31 - 2**20
+"""Kernels index rows with 32 bits, and step past the last by less than this leaves."""
+
+Grids = dict[int, tuple[int, int]]
+"""The (H, W) of each problem that was given as an organised cloud, by its position."""
+
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+
+
+class Problems(ABC):
+    counts: Array
+    """Each problem's rows, including any that are not finite."""
+    columns: Columns | None
+    """None when there are no rows to tell from."""
+    device: Any
+    """The CuPy device that holds the data, or None for the host."""
+    grids: Grids
+
+    @property
+    def width(self) -> int:
+        """The columns of all of a problem's arrays together."""
+        return total_columns(self.columns or ())
+
+    @abstractmethod
+    def stack(self, members: Array, xp: Any) -> Array:
+        """The members as one C-ordered (problems, rows, columns) float array of that module."""
+
+
+class Stacked(Problems):
+    """Problems given as (B, N, D) arrays."""
+
+    def __init__(self, parts: list[Array], grid: tuple[int, int] | None = None) -> None:
+        self.parts = parts
+        self.grids = dict.fromkeys(range(len(parts[0])), grid) if grid else {}
+        self.counts = np.empty(len(parts[0]), np.int64)
+        self.counts.fill(parts[0].shape[1])
+        self.columns = _columns([part.shape[1:] for part in parts])
+        self.device = device_of(parts)
+
+    def stack(self, members: Array, xp: Any) -> Array:
+        first, last = members[0], members[-1]  # equal sizes keep their order
+        parts = [part[first : last + 1] for part in self.parts]
+        parts = [part if part.ndim == 3 else part[..., None] for part in parts]
+        if len(parts) == 1:
+            return xp.ascontiguousarray(_moved(parts[0], xp), _float_type(parts))
+        where = np if self.device is None else xp  # one copy to a device is quicker than several
+        joined = where.empty((*parts[0].shape[:2], self.width), _float_type(parts))
+        _fill(joined, [_moved(part, where) for part in parts])
+        return xp.asarray(joined)
+
+
+class Listed(Problems):
+    """Problems given one by one, each with any number of rows."""
+
+    def __init__(
+        self, problems: Sequence[Sequence[Array]], grids: Grids, are_alike: bool = False
+    ) -> None:
+        """If they `are_alike`, in all but their rows, the first stands for all."""
+        self.problems, self._kinds = problems, problems[:1] if are_alike else problems
+        self.grids = grids
+        self.counts = np.array([len(parts[0]) for parts in problems], np.int64)
+        shapes = [_columns([part.shape for part in parts]) for parts in self._kinds]
+        self.columns = next((columns for columns in shapes if columns is not None), None)
+        for position, columns in enumerate(shapes):
+            if columns is not None and self.columns is not None and columns != self.columns:
+                raise ValueError(
+                    f"problems must all have the same columns, but problems[{position}] is "
+                    f"{describe_columns(columns)} and an earlier one is "
+                    f"{describe_columns(self.columns)}"
+                )
+        self.device = device_of([part for parts in self._kinds for part in parts])
+
+    def stack(self, members: Array, xp: Any) -> Array:
+        own = [self.problems[member] for member in members.tolist()]
+        if len(own) == 1 and len(own[0][0]):
+            return Stacked([part[None] for part in own[0]]).stack([0], xp)
+        where = np if self.device is None else backends.cupy()
+        counts = self.counts[members]
+        kinds = self._kinds if len(self._kinds) == 1 else own
+        dtype = _float_type([part for parts in kinds for part in parts if len(part)])
+        width, stacked = int(counts.max()), []
+        for at, columns in enumerate(self.columns or ()):
+            # One call for all of the problems, which on a device would cost more than their fits.
+            padding = where.zeros((width, columns) if columns else width, dtype)
+            pieces = []
+            for parts, count in zip(own, counts.tolist(), strict=True):
+                if count:
+                    pieces.append(where.asarray(parts[at]))
+                if count < width:
+                    pieces.append(padding[count:])
+            stacked.append(where.concatenate(pieces, dtype=dtype).reshape(len(own), width, -1))
+        return Stacked(stacked).stack([0, len(own) - 1], xp)
+
+    def precisions(self) -> Array:
+        """The bytes of each problem's floats, which a batch must not mix."""
+        return np.resize([_float_type(parts).itemsize for parts in self._kinds], len(self.counts))
+
+
+def one_problem(data: Any) -> Stacked:
+    parts, grid = _parts(data, "data", leading=0)
+    return Stacked([part[None] for part in parts], grid)
+
+
+def on_grid(per_row: Array, grid: tuple[int, int] | None) -> Array:
+    """A result for each row, shaped as its organised cloud was."""
+    return per_row if grid is None else per_row.reshape(*per_row.shape[:-1], *grid)
+
+
+def many_problems(problems: Any) -> Problems:
+    if isinstance(problems, list):
+        if alike := _if_alike(problems):
+            return Listed(alike, {}, are_alike=True)
+        each = [_parts(x, f"problems[{at}]", leading=0) for at, x in enumerate(problems)]
+        grids = {at: grid for at, (_, grid) in enumerate(each) if grid}
+        return Listed([parts for parts, _ in each], grids)
+    if isinstance(problems, Iterator):
+        return many_problems(list(problems))
+    try:
+        parts, grid = _parts(problems, "problems", leading=1)
+    except TypeError as error:
+        if not isinstance(problems, tuple):
+            raise
+        raise TypeError(f"{error} For pairs of any lengths, give list(zip(x1, x2)).") from None
+    if len(parts) == 1 and parts[0].ndim == 2 and isinstance(problems, tuple):
+        raise ValueError("problems must be a list; a tuple holds the arrays of stacked problems")
+    return Stacked(parts, grid)
+
+
+def _if_alike(problems: list[Any]) -> list[tuple[Array, ...]]:
+    """Plain tables of one form, which need not be checked one by one; else an empty list."""
+    tuples = [x if type(x) is tuple else (x,) for x in problems]
+    if len(set(map(len, tuples))) != 1:
+        return []
+    rows = set()
+    for arrays in zip(*tuples, strict=True):
+        forms = {type(x) is np.ndarray and (x.dtype, x.ndim, x.shape[1:]) for x in arrays}
+        first = arrays[0]
+        if len(forms) > 1 or False in forms or first.dtype.kind != "f":
+            return []
+        if first.ndim not in (1, 2) or not first.size:
+            return []
+        rows.add(tuple(map(len, arrays)))
+    return tuples if len(rows) == 1 and max(rows.pop()) <= MOST_ROWS else []
+
+
+def _parts(data: Any, name: str, leading: int) -> tuple[list[Array], Any]:
+    """A problem's arrays, or with one `leading` axis those of stacked problems; and their grid."""
+    parts = [
+        as_numbers(part, name) for part in (data if isinstance(data, tuple) and data else [data])
+    ]
+    grid = None
+    for at, part in enumerate(parts):
+        if part.ndim == leading + 3 and part.shape[-2] == 1:
+            parts[at] = part = part[..., 0, :]  # OpenCV's (N, 1, 2)
+        is_organised = part.shape[leading + 2 :] == (3,) and not isinstance(data, list)
+        if is_organised and grid in (None, part.shape[-3:-1]):
+            grid = part.shape[-3:-1]
+            parts[at] = part = part.reshape(*part.shape[:leading], prod(grid), 3)
+        if part.ndim - leading not in (1, 2) or 0 in part.shape[leading + 1 :]:
+            wanted = "a list of problems, or a (B, N, D)" if leading else "an (N, D)"
+            is_listed = isinstance(data, list) and part.ndim == 3
+            raise ValueError(
+                f"{name} must be {wanted} array or a tuple of them, not of shape {part.shape}"
+                + ". For matches, write (x1, x2), not [x1, x2]" * is_listed
+            )
+        if part.shape[: leading + 1] != parts[0].shape[: leading + 1]:
+            raise ValueError(
+                f"the arrays of {name} must have the same number of rows, but their shapes are "
+                f"{parts[0].shape} and {part.shape}"
+            )
+    if parts[0].shape[leading] > MOST_ROWS:
+        raise ValueError(f"{name} has more than the limit of {MOST_ROWS:,} rows a problem")
+    return parts, grid
+
+
+def _columns(shapes: Sequence[tuple[int, ...]]) -> Columns | None:
+    if shapes.count((0,)) == len(shapes):
+        return None
+    return tuple([shape[1] if len(shape) == 2 else None for shape in shapes])
+
+
+def _float_type(arrays: Sequence[Array]) -> np.dtype[Any]:
+    return _SINGLE if {x.dtype for x in arrays} <= {_SINGLE} else _DOUBLE
+
+
+def _moved(array: Array, xp: Any) -> Array:
+    return backends.on_host(array) if xp is np else xp.asarray(array)
+
+
+def _fill(target: Array, parts: Sequence[Array]) -> None:
+    """Write arrays side by side."""
+    start = 0
+    for part in parts:
+        columns = part if part.ndim == target.ndim else part[..., None]
+        width = columns.shape[-1]
+        own, start = target[..., start : start + width], start + width
+        if type(part) is np.ndarray and part.dtype == target.dtype and columns.flags.c_contiguous:
+            # NumPy would loop over each row's few numbers, which takes five times as long.
+            row = _row_type(width * part.itemsize)
+            own, columns = own.view(row), columns.view(row)
+        own[...] = columns
+
+
+@lru_cache(64)
+def _row_type(size: int) -> np.dtype[Any]:
+    return np.dtype((np.void, size))

@@ -1,0 +1,1 @@
+"""Formula models and array models behind one interface."""

@@ -1,5 +1,0 @@
-"""The scikit-learn estimator. Importing this loads scikit-learn."""
-
-from gpuransac.ransac.regression.regressor import RANSACRegressor
-
-__all__ = ["RANSACRegressor"]

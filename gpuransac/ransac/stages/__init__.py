@@ -1,0 +1,1 @@
+"""The parts of the algorithm, each as formulas and backend operations."""

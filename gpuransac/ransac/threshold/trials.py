@@ -1,0 +1,146 @@
+"""Trial fits at a ladder of thresholds, of which the likeliest gives the noise."""
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.ransac.data.rows import Batch, members_where, spread_row
+from gpuransac.ransac.engine import fit_batch
+from gpuransac.ransac.estimators.base import Estimator
+from gpuransac.ransac.options import DEFAULT_MIN_ITERATIONS, Options
+from gpuransac.ransac.outcome import FACTS
+from gpuransac.ransac.stages.subsampling import usable_rows
+from gpuransac.ransac.stages.termination import iterations_for
+from gpuransac.ransac.threshold.mixtures import best_splits, sigmas
+from gpuransac.ransac.threshold.repeats import without_repeats
+from gpuransac.ransac.threshold.spreads import Spread
+from gpuransac.ransac.validation.duplicates import without_spikes
+
+RUNGS = np.array([2, 0.7, 0.2, 0.05, 0.01, 0.001])
+"""Times the data's spread at first, and then times the threshold that the last trials gave."""
+
+_RUNGS_IF_TRIMMED = RUNGS[1:4:2]  # trimming finds the same model at nearly any threshold
+_CLOSE_RUNGS = 1.35 ** np.arange(1.0, -5, -1)
+_FEW_ROWS = 100  # among so few, each row that a threshold lets in makes another model
+_TRIAL_ROWS = 2048
+_TRIAL_ROWS_A_SAMPLE_ROW = 16
+_CAPS = (256, 4096, 65_536)  # of the trials' iterations, until one is enough
+_MOST_LADDERS = 4
+_NEAR_ITS_RUNG = 3.0
+_THIN = 0.15  # a model to which chance gives more rows may be a blur around a better one
+
+
+def estimate_thresholds(
+    estimator: Estimator, batch: Batch, options: Options
+) -> tuple[Array, Array]:
+    """Each problem's threshold, and whether its best model is no better than chance.
+
+    A problem without any model gets some threshold, with which a fit will find the cause.
+    """
+    finite = usable_rows(estimator.backend, batch._replace(quality=None))
+    if estimator.ignores_copies and np.count_nonzero(finite.counts):
+        finite = without_spikes(estimator.backend, finite)
+    thresholds, is_chance = (
+        np.full(len(batch.counts), np.nan),
+        finite.counts <= estimator.sample_size,
+    )
+    if not is_chance.all():
+        members = members_where(~is_chance)
+        trials = _Trials(estimator, finite.select(estimator.backend, members), options)
+        thresholds[members], is_chance[members] = trials.run()
+    return thresholds, is_chance
+
+
+def _trial_rows(estimator: Estimator, batch: Batch) -> Batch:
+    backend, xp = estimator.backend, estimator.backend.xp
+    counts = np.minimum(
+        batch.counts, max(_TRIAL_ROWS, _TRIAL_ROWS_A_SAMPLE_ROW * estimator.sample_size)
+    )
+    lanes, phase = backend.lanes(counts), xp.full(1, 0.5)
+    table = backend.map(spread_row, lanes, batch.table, batch.lanes.counts, lanes.counts, phase)
+    is_row = xp.arange(lanes.width) < lanes.counts[:, None]
+    rows = xp.ascontiguousarray(xp.where(is_row[:, None], table, np.nan).transpose(0, 2, 1))
+    rows = without_repeats(rows, counts, estimator.measured, fewest=2 * estimator.sample_size + 2)
+    return usable_rows(backend, Batch(rows.astype(batch.raw.dtype), lanes, counts, batch.constants))
+
+
+class _Trials:
+    def __init__(self, estimator: Estimator, batch: Batch, options: Options) -> None:
+        xp = estimator.backend.xp
+        self._estimator, self._batch = estimator, _trial_rows(estimator, batch)
+        raw, lanes, counts = self._batch[:3]
+        self._rungs = _RUNGS_IF_TRIMMED if estimator.trims else RUNGS
+        self._options = options._replace(
+            sample_size=estimator.sample_size,
+            min_inliers=1,
+            history=False,
+            max_false_alarms=np.inf,
+            is_trial=True,
+        )
+        self._is_row = xp.arange(lanes.width) < lanes.counts[:, None]
+        rows = xp.where(self._is_row[..., None], raw, np.inf)
+        self._spread = Spread.of(rows, counts, estimator.measured)
+
+        self._thresholds = self._spread.typical * RUNGS[-2]
+        self._likelihood = np.full(len(counts), -np.inf)
+        self._inliers = np.zeros(len(counts))
+        self._facts = np.zeros(len(counts), FACTS)
+        """Of the likeliest trial, with its chance as it would be at the threshold that it gives."""
+
+    def run(self) -> tuple[Array, Array]:
+        estimator, batch, options = self._estimator, self._batch, self._options
+        is_chance, waiting = np.zeros(len(batch.counts), bool), np.arange(len(batch.counts))
+        most = options.max_iterations // (len(RUNGS) if estimator.trims else 1) or 1
+        for cap in sorted({min(cap, most) for cap in _CAPS}):
+            climbing, scales = waiting, self._spread.typical[waiting]
+            for _ in range(_MOST_LADDERS):
+                climbing = climbing[self._climb(climbing, np.outer(scales, self._rungs), cap)]
+                if not len(scales := self._thresholds[climbing]):
+                    break
+            found = waiting[self._inliers[waiting] > 0]
+            if not len(found):
+                continue
+            if len(small := found[batch.counts[found] <= _FEW_ROWS]):
+                ladders = np.outer(self._thresholds[small], _CLOSE_RUNGS)
+                self._climb(small, ladders, cap, least=min(cap, DEFAULT_MIN_ITERATIONS))
+            facts, inliers, rows = self._facts[found], self._inliers[found], batch.counts[found]
+            beats = facts["log_false_alarms"] <= 0
+            is_chance[found] = ~beats
+            needed = iterations_for(inliers, rows, estimator.sample_size, options.confidence)
+            is_clear = (facts["chance"] < _THIN) & (2 * inliers > rows)
+            is_sure = (needed <= cap) | (is_clear & estimator.trims)
+            waiting = np.setdiff1d(waiting, found[beats & is_sure & (is_clear | (cap > _CAPS[0]))])
+            if not len(waiting):
+                break
+        return self._thresholds, is_chance
+
+    def _climb(self, members: Array, ladders: Array, cap: int, least: int = 0) -> Array:
+        """Keep each problem's likeliest trial. Says which then lie far from the rung they used."""
+        estimator, spread, xp = self._estimator, self._spread, self._estimator.backend.xp
+        owners = members.repeat(ladders.shape[1])
+        batch = self._batch.select(estimator.backend, owners)
+        ladders = np.maximum(ladders, spread.finest[members, None])
+        batch.thresholds[:] = ladders.ravel()
+        options = self._options._replace(min_iterations=least, max_iterations=cap)
+        outcome = fit_batch(estimator, batch, options)
+        width = outcome.residuals.shape[1]
+        residuals = xp.where(self._is_row[xp.asarray(owners), :width], outcome.residuals, np.nan)
+        residuals = residuals.reshape(*ladders.shape, width)
+        facts = self._batch.counts[members], spread.sides[members], spread.grain[members]
+        rung, split = best_splits(
+            residuals, *facts, estimator.noise_dimensions, estimator.sample_size
+        )
+        threshold = np.maximum(
+            sigmas(estimator.noise_dimensions) * split.noise, spread.finest[members]
+        )
+
+        is_better = split.likelihood > self._likelihood[members]
+        at, improved = np.flatnonzero(is_better), members[is_better]
+        ratio = threshold / ladders[np.arange(len(members)), rung]
+        self._facts[improved] = outcome.facts.reshape(ladders.shape)[at, rung[at]]
+        self._facts["chance"][improved] *= np.minimum(
+            ratio[at] ** min(estimator.noise_dimensions, 8), 1e9
+        )
+        self._likelihood[improved] = split.likelihood[at]
+        self._inliers[improved], self._thresholds[improved] = split.inliers[at], threshold[at]
+        is_far = (ratio > _NEAR_ITS_RUNG) | (ratio < 1 / _NEAR_ITS_RUNG)
+        return is_better & is_far & (threshold > spread.finest[members])
