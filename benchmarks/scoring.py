@@ -7,12 +7,12 @@ import numpy as np
 import gpuransac as gr
 from benchmarks.limits import median_seconds
 from gpuransac import backends
+from gpuransac.detection.preparing import normalized
 from gpuransac.formula.program import trace
 from gpuransac.formula.tape import ROW
 from gpuransac.ransac.data.problems import one_problem
-from gpuransac.ransac.data.rows import Batch
+from gpuransac.ransac.data.rows import Batch, Rows
 from gpuransac.ransac.estimators.choosing import estimator_for
-from gpuransac.ransac.stages.subsampling import pools
 from tests import planted
 
 _ROWS, _MODELS = 2048, 2048
@@ -29,17 +29,16 @@ def scoring_job(name: str, model: gr.Model, data, threshold: float, problems: in
         if not estimator.backend.on_host:
             estimator.backend.xp.cuda.Device().synchronize()
 
-    return score, models * subsample.counts.sum()
+    return score, models * problems * subsample.lanes.width
 
 
 def _prepared(name: str, model: gr.Model, data, threshold: float, problems: int, models: int):
     backend, given = backends.get(name), one_problem(data)
-    xp, estimator = backend.xp, estimator_for(model, given.columns, backend)
-    raw, counts = given.stack([0], xp).repeat(problems, axis=0), given.counts.repeat(problems)
-    constants = np.tile(np.append(threshold, estimator.options), (problems, 1))
-    [(_, subsample, _)] = pools(
-        estimator, Batch(raw, backend.lanes(counts), counts, constants), counts[0], 0
-    )
+    xp, (estimator, numbers) = backend.xp, estimator_for(model, given.columns, backend)
+    lanes, constants = backend.lanes(given.counts), np.append(threshold, numbers)[None]
+    rows, _ = normalized(estimator, Batch(given.stack([0], xp), lanes, given.counts, constants))
+    table, setting = (x.repeat(problems, axis=0) for x in (rows.table, rows.setting))
+    subsample = Rows(table, backend.full_lanes(problems, lanes.width), setting)
     table = np.random.default_rng(0).normal(size=(problems, estimator.layout.size, models))
     return estimator, xp.asarray(table, np.float32), subsample
 
@@ -71,7 +70,7 @@ def _multiply_adds_a_second() -> float:
 def _operations(estimator, table, subsample) -> int:
     """For each row, with its sum. A product that only feeds a sum or a difference is part of it."""
     arrays = table, subsample.table, subsample.setting, subsample.frame
-    nodes = trace(estimator._formulas.score, arrays, summed=True).nodes
+    nodes = trace(estimator.formulas.score, arrays, summed=True).nodes
     own = [node for node in nodes if node.varies & ROW and node.op not in ("row", "load")]
     uses = Counter(arg for node in own for arg in node.args)
     fused = [

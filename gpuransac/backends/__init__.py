@@ -20,17 +20,20 @@ from gpuransac.backends.probing import (
     imported_cupy,
     is_out_of_memory,
 )
-from gpuransac.backends.recording import replayed
+from gpuransac.backends.workspace import DONE, State, Workspace
 lazy from gpuransac.backends.cpu import CpuBackend
 lazy from gpuransac.backends.cuda import CudaBackend
 
 __all__ = [
+    "DONE",
     "NAMES",
     "Array",
     "Backend",
     "BackendError",
     "Lanes",
     "Loop",
+    "State",
+    "Workspace",
     "choose",
     "cupy",
     "device_for",
@@ -41,7 +44,6 @@ __all__ = [
     "on_host",
     "on_its_device",
     "plain",
-    "replayed",
 ]
 
 ROWS_WORTH_A_DEVICE = 100_000

@@ -24,15 +24,12 @@ class ArrayBackend(Backend):
     def describe(self) -> str:
         return f"array operations of {self.name} {self.xp.__version__}"
 
-    def compact(self, mask: Array) -> tuple[Array, Lanes]:
-        if len(mask) == 1 and len(found := mask.ravel().nonzero()[0]):
-            return found.astype(np.int32)[None, None], self.full_lanes(1, len(found))
+    def compact(self, mask: Array, lanes: Lanes) -> tuple[Array, Lanes]:
         counts = mask.sum(axis=(1, 2), dtype=np.int32)
         width = max(int(counts.max()), 1)
         indices = self.xp.zeros((len(mask), 1, width), np.int32)
-        indices[self.xp.arange(width) < counts[:, None, None]] = (
-            mask.ravel().nonzero()[0] % mask.shape[2]
-        )
+        found = mask.ravel().nonzero()[0] % (mask.shape[1] * mask.shape[2])
+        indices[self.xp.arange(width) < counts[:, None, None]] = found
         return indices, Lanes(counts, width)
 
     def _build_map(self, program: Program) -> Kernel:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import prod
 from threading import RLock
 from typing import Any, NamedTuple
@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
-from gpuransac.backends.recording import perform, size_class, this_thread
+from gpuransac.backends.workspace import Workspace
+from gpuransac.formula import where
 from gpuransac.formula.program import Formula, Program, trace
+from gpuransac.formula.values import as_integer
 
 Array = Any
 """A NumPy or a CuPy array, whichever the backend uses."""
@@ -30,6 +32,8 @@ class Lanes(NamedTuple):
 
     counts: Array
     width: int
+    is_fixed: bool = False
+    """Every count is the width, whatever the data."""
 
 
 class Loop(NamedTuple):
@@ -47,15 +51,14 @@ class Backend(ABC):
     name: str
     workers = 1
     """How many calls `each` makes at a time."""
-    records = False
-    """Whether `replayed` functions may run in an arena."""
+    widest_round = 32_768
+    """How many lanes a problem should have at most, where that is a matter of choice."""
 
     def __init__(self, xp: Any) -> None:
         self.xp = xp
         """The array module: NumPy or CuPy."""
         self.on_host = xp is np
         self._kernels: dict[Hashable, Kernel] = {}
-        self._layouts: Callable[[Sequence[Array]], Hashable] = _layouts
 
     @property
     def memory_budget(self) -> int:
@@ -69,55 +72,37 @@ class Backend(ABC):
         return len(self._kernels)
 
     def to_host(self, array: Array) -> Array:
-        assert this_thread.calls is None, "a replay would not read it again"
         return array if self.on_host else array.get()
 
-    def held(self, name: str, array: Array, has_lanes: bool = False) -> Array:
-        """A host's array on the device. An arena copies it to the same place for each name.
+    def workspace(self, key: Hashable, problems: int, rows: int) -> Workspace:
+        """Room for the state of so many problems. Unless `key` is None, phases may be recorded.
 
-        If it `has_lanes` along its second axis, an arena adds some, whose entries mean nothing.
+        It must then stand for all that they depend on, besides that state.
         """
-        arena = this_thread.arena
-        return arena.held(name, array, has_lanes) if arena else self.xp.asarray(array)
+        return Workspace(self)
 
-    def held_lanes(self, name: str, counts: Array, width: int | None = None) -> Lanes:
-        """As `lanes`, but in an arena `held`, and as many as it gives an array."""
-        if not (arena := this_thread.arena):
-            return self.lanes(counts)
-        own = arena.held(name, counts.astype(np.int32), has_lanes=False)
-        return arena.joined(Lanes, own, width or size_class(own.item(own.argmax())))
-
-    def released(self, array: Array) -> Array:
-        """The array, or a copy if an arena could overwrite it."""
-        return array.copy() if this_thread.arena and array is not None else array
-
-    def apply(self, function: Callable[..., Array], *arguments: Any) -> Array:
-        """``function(*arguments)``, which gives a new array, as an operation that is replayed."""
-        result = function(*arguments)
-        if (calls := this_thread.calls) is not None:
-            calls.append((_apply_again, (result, function, arguments)))
-        return result
-
-    def cast(self, array: Array, dtype: Any) -> Array:
-        """A contiguous copy."""
-        return self.apply(type(array).astype, array, dtype, "C")
-
-    def at_most(self, lanes: Lanes, most: int) -> Lanes:
-        return Lanes(self.apply(self.xp.minimum, lanes.counts, most), min(lanes.width, most))
+    def problems_at_once(self, rows: int) -> int | None:
+        """In a workspace that records; None if any number will do."""
+        return None
 
     def lanes(self, counts: Array) -> Lanes:
         """Lanes for counts that are on the host."""
-        if len(counts) == 1:
-            return self.full_lanes(1, int(counts.item()))
         counts = counts.astype(np.int32, copy=False)
         return Lanes(self.xp.asarray(counts), counts.item(counts.argmax()))
 
-    def full_lanes(self, problems: int, width: int) -> Lanes:
-        if self.on_host and problems == 1:
-            return _lone_lanes(width)
-        return Lanes(self.filled((problems,), width, np.int32), width)
+    def counted(self, counts: Array, most: int, exactly: bool = False) -> Lanes:
+        """Lanes for a (problems, 1, 1) table of integers. A device is read only if `exactly`."""
+        width = max(int(counts.max()), 1) if self.on_host or exactly else most
+        return Lanes(counts[:, 0, 0], width)
 
-    def filled(self, shape: tuple[int, ...], value: int, dtype: Any) -> Array:
+    def full_lanes(self, problems: int, width: int) -> Lanes:
+        return Lanes(self.filled((problems,), width, np.int32), width, is_fixed=True)
+
+    def at_most(self, lanes: Lanes, most: int) -> Lanes:
+        counts = self.once(_least, lanes.counts, self.filled((1,), most, np.int32))
+        return Lanes(counts[:, 0, 0], min(lanes.width, most))
+
+    def filled(self, shape: tuple[int, ...], value: float, dtype: Any) -> Array:
         """An array to read only. Small ones are kept, which spares a device a launch."""
         if prod(shape) > _MOST_ENTRIES_KEPT:
             return self.xp.full(shape, value, dtype)
@@ -128,18 +113,29 @@ class Backend(ABC):
         return _filled(self.xp, place, shape, value, dtype)
 
     def map(self, formula: Formula, lanes: Lanes, *arrays: Array, dtype: Any = None) -> Any:
-        """``formula(lane, *arrays)`` for each lane, as (problems, fields, width); else zero."""
-        return self._kernel(formula, False, dtype, arrays)(lanes, arrays)
+        """``formula(lane, *arrays)`` for each lane, as (problems, fields, width).
+
+        Beyond the counts it is zero, except in a recording, where it means nothing.
+        """
+        return self.kernel(formula, False, dtype, arrays)(lanes, arrays)
+
+    def once(self, formula: Formula, *arrays: Array, dtype: Any = None) -> Any:
+        """`map` with one lane for each problem of the first array."""
+        return self.map(formula, self.full_lanes(len(arrays[0]), 1), *arrays, dtype=dtype)
 
     def reduce(
         self, formula: Formula, lanes: Lanes, rows: Lanes, *arrays: Array, only: Array = None
     ) -> Array:
         """For each lane, the sum of ``formula(lane, row, *arrays)`` over the rows.
 
-        The result is (problems, fields, width). It is zero beyond the counts, and where the mask
-        `only`, of shape (problems, 1, width), is false.
+        The result is like that of `map`. It is zero where the mask `only`, of shape
+        (problems, 1, width), is false.
         """
-        return self._kernel(formula, True, None, arrays)(lanes, rows, only, arrays)
+        return self.kernel(formula, True, None, arrays)(lanes, rows, only, arrays)
+
+    def total(self, formula: Formula, rows: Lanes, *arrays: Array) -> Array:
+        """`reduce` with one lane."""
+        return self.reduce(formula, self.full_lanes(len(rows.counts), 1), rows, *arrays)
 
     def iterate(
         self, loop: Loop, lanes: Lanes, rows: Lanes, trial: Array, busy: Array, *arrays: Array
@@ -162,18 +158,36 @@ class Backend(ABC):
                 break
         return state
 
+    def cast(self, table: Array, dtype: Any, lanes: Lanes | None = None) -> Array:
+        """A contiguous copy of some lanes of a table, or of all."""
+        return self.map(same, lanes or self.full_lanes(*table.shape[::2]), table, dtype=dtype)
+
     def take(self, table: Array, indices: Array, lanes: Lanes, dtype: Any = None) -> Array:
         """The lanes of each problem's table that its (problems, 1, width) indices name."""
         return self.map(_take, lanes, table, indices, dtype=dtype)
 
     @abstractmethod
-    def compact(self, mask: Array) -> tuple[Array, Lanes]:
-        """Where each problem's (problems, 1, width) mask is true: rising indices, then zeros."""
+    def compact(self, mask: Array, lanes: Lanes) -> tuple[Array, Lanes]:
+        """Where each problem's mask is true: rising indices, and then a zero if there are none.
+
+        The index of a lane in the mask's k-th field is ``k * width + lane``.
+        """
+
+    def argmax(self, values: Array, lanes: Lanes, groups: int) -> Array:
+        """(problems, 1, groups): in each interleaved group, the first lane of the highest value.
+
+        Values are not negative, and a group with none above zero gives -1.
+        """
+        xp, (problems, _, width) = self.xp, values.shape
+        if width % groups:
+            padding = xp.zeros((problems, 1, -width % groups), values.dtype)
+            values = xp.concatenate([values, padding], axis=2)
+        ranks = values.reshape(problems, -1, groups).argmax(axis=1, keepdims=True)
+        return self.map(_place_in_group(groups), self.full_lanes(problems, groups), ranks, values)
 
     def sorted(self, values: Array) -> Array:
-        """Rising along a short last axis. The values, none of them NaN, may be overwritten."""
-        perform(type(values).sort, values)
-        return values
+        """Rising along a short last axis. If there is a NaN, the result means nothing."""
+        return self.xp.sort(values)
 
     def each[Item, Result](
         self, function: Callable[[Item], Result], items: Sequence[Item]
@@ -185,16 +199,14 @@ class Backend(ABC):
     def describe(self) -> str:
         """What this backend runs on, for people."""
 
-    @abstractmethod
-    def _build_map(self, program: Program) -> Kernel: ...
+    def _build_map(self, program: Program) -> Kernel:
+        raise NotImplementedError
 
-    @abstractmethod
-    def _build_reduce(self, program: Program) -> Kernel: ...
+    def _build_reduce(self, program: Program) -> Kernel:
+        raise NotImplementedError
 
-    def _kernel(
-        self, formula: Formula, summed: bool, dtype: Any, arrays: Sequence[Array]
-    ) -> Kernel:
-        key = formula, summed, dtype, self._layouts(arrays)
+    def kernel(self, formula: Formula, summed: bool, dtype: Any, arrays: Sequence[Array]) -> Kernel:
+        key = formula, summed, dtype, layouts(arrays)
         if kernel := self._kernels.get(key):
             return kernel
         stored = None if dtype is None else np.dtype(dtype)
@@ -219,24 +231,31 @@ BUILDING = RLock()
 
 
 @lru_cache(256)
-def _filled(xp: Any, place: Hashable, shape: tuple[int, ...], value: int, dtype: Any) -> Array:
+def _filled(xp: Any, place: Hashable, shape: tuple[int, ...], value: float, dtype: Any) -> Array:
     return xp.asarray(np.full(shape, value, dtype))
 
 
-@lru_cache(256)
-def _lone_lanes(width: int) -> Lanes:
-    return Lanes(np.array([width], np.int32), width)
-
-
-def _apply_again(call: tuple[Array, Callable[..., Array], Any]) -> None:
-    result, function, arguments = call
-    result[...] = function(*arguments)
-
-
-def _layouts(arrays: Sequence[Array]) -> Hashable:
+def layouts(arrays: Sequence[Array]) -> Hashable:
     """All that a kernel takes for granted about its arrays."""
     return tuple([a if a is None else (a.dtype, a.shape[1:2], a.strides[2:]) for a in arrays])
 
 
+def same(lane: Any, table: Any) -> Any:
+    return table[lane]
+
+
 def _take(lane: Any, table: Any, indices: Any) -> Any:
     return table[indices[lane][0]]
+
+
+def _least(lane: Any, a: Any, b: Any) -> Any:
+    return as_integer(np.fmin(a, b), lane)
+
+
+@cache
+def _place_in_group(groups: int) -> Formula:
+    def place(group: Any, ranks: Any, values: Any) -> Any:
+        lane = ranks[group][0] * groups + group
+        return as_integer(where(values[lane][0] > 0, lane, -1), group)
+
+    return place

@@ -10,6 +10,7 @@ import numpy as np
 from gpuransac.backends.base import Array
 from gpuransac.formula.program import Program
 from gpuransac.formula.tape import Node
+from gpuransac.formula.values import HASH
 
 # The same as the ufuncs on arrays, and many times quicker on NumPy's scalars.
 _OPERATORS: dict[str, Callable[..., Any]] = {
@@ -101,6 +102,8 @@ class Interpreter:
                 return lambda block: positions(xp, block.rows)[None, None, :], _pick([0])
             case "convert":
                 return operator.methodcaller("astype", dtype), _pick(slots)
+            case "hash":
+                return _hash, _pick(slots)
             case "result":
                 return operator.itemgetter(node.detail), _pick(slots)
             case "where" if xp is np:
@@ -144,6 +147,14 @@ def _pick(slots: list[int]) -> Callable[[list[Any]], Any]:
     if len(slots) == 1:
         return operator.itemgetter(slice(slots[0], slots[0] + 1))
     return operator.itemgetter(*slots)
+
+
+def _hash(key: Array, counter: Array) -> Array:
+    factor, rounds, last = HASH
+    bits = key.astype(np.uint32) ^ (counter.astype(np.uint32) + np.uint32(1)) * np.uint32(factor)
+    for shift, factor in rounds:
+        bits = (bits ^ bits >> np.uint32(shift)) * np.uint32(factor)
+    return (bits ^ bits >> np.uint32(last)).astype(np.int32)
 
 
 def _where(condition: Array, a: Array, b: Array) -> Array:

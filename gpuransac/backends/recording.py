@@ -1,147 +1,181 @@
-"""Running straight-line code once, and afterwards only the kernels that it called.
+"""Recording a phase as the kernels that it calls.
 
-A small fit spends far longer in the Python between kernels than in them. So within an *arena*, a
-function marked `replayed` is recorded together with the arrays that it made. When it is next given
-the very same arrays, with whatever numbers they then hold, its kernels run again and it returns the
-same results. Numbers from the host enter through `Backend.held`.
-
-Given any array that is not the arena's, as after a rare case, or outside an arena, the function
-simply runs.
+The phase runs once for one problem, on arrays that only stand in for real ones. So it may use
+backend operations and views, but nothing that looks at a number.
 """
 
-import threading
-from collections.abc import Callable, Hashable, Iterator
-from functools import wraps
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-Call = tuple[Callable[[Any], object], Any]
+from gpuransac.backends.base import Array, Backend, Lanes, Loop, same
+from gpuransac.formula.program import Formula
 
-_NARROWEST = 128
-_SMALL = 256  # Python has one object for each integer below this
-_MOST_BYTES_KEPT = 64 << 20
-_BYTES_OF_KERNELS = 1 << 19  # that an arena keeps alive
-
-
-class Arena:
-    """A context within which this thread records and replays."""
-
-    def __init__(self, key: Hashable) -> None:
-        self.owners: tuple[Any, ...] = ()
-        self._key = key
-        self._outer: Arena | None = None
-        self._sizes: dict[int, int] = {}
-        self._bytes, self._has_grown = 0, False
-        self._held: dict[Hashable, Any] = {}
-        self._recordings: dict[Hashable, tuple[list[Call], Any]] = {}
-        self._own: dict[int, Any] = {id(x): x for x in (None, False, True, *range(_SMALL))}
-        """What was held or returned. Since it is kept alive, its id is enough to know it by."""
-
-    @classmethod
-    def of(cls, key: Hashable, *owners: Any) -> Arena:
-        """Only functions whose first argument is an owner are replayed. `key` stands for those."""
-        key = key, threading.get_ident()
-        arena = _idle.pop(key, None) or cls(key)
-        arena.owners = owners
-        return arena
-
-    def __enter__(self) -> None:
-        self._outer, this_thread.arena = this_thread.arena, self
-
-    def __exit__(self, *_: object) -> None:
-        this_thread.arena, _idle[self._key], self.owners = self._outer, self, ()
-        while self._has_grown and sum(x._bytes for x in list(_idle.values())) > _MOST_BYTES_KEPT:
-            for oldest in list(_idle)[:1]:
-                _idle.pop(oldest, None)
-        self._has_grown = False
-
-    def held(self, name: str, array: Any, has_lanes: bool) -> Any:
-        problems, *rest = shape = array.shape
-        key = name, array.dtype, (problems, size_class(rest[0]), *rest[1:]) if has_lanes else shape
-        if (own := self._held.get(key)) is None:
-            own = self._held[key] = self._adopted(np.zeros(key[2], array.dtype))
-        own[(slice(None), slice(rest[0])) if has_lanes else ...] = array
-        return own
-
-    def joined[Whole](self, kind: Callable[..., Whole], *parts: Any) -> Whole:
-        """A tuple of the arena's arrays and of widths, which is the same object each time."""
-        key = kind, *[x if type(x) is int else id(x) for x in parts]
-        if (whole := self._held.get(key)) is None:
-            whole = self._held[key] = self._adopted(kind(*parts))
-        return whole
-
-    def run(self, function: Callable[..., Any], owner: Any, arguments: tuple[Any, ...]) -> Any:
-        if recording := self._recordings.get(key := (function, *map(id, arguments))):
-            for kernel, argument in recording[0]:
-                kernel(argument)
-            return recording[1]
-        if not all(id(x) in self._own or isinstance(x, type) for x in arguments):
-            return function(owner, *arguments)
-        calls: list[Call] = []
-        this_thread.calls = calls
-        try:
-            results = function(owner, *arguments)
-        finally:
-            this_thread.calls = None
-        self._recordings[key] = calls, self._adopted(results)
-        self._count(calls)
-        return results
-
-    def _adopted[Value](self, value: Value) -> Value:
-        self._own |= {id(x): x for x in _parts(value)}
-        self._count(value)
-        return value
-
-    def _count(self, value: Any) -> None:
-        self._sizes |= {id(x): x.nbytes for x in _parts(value) if getattr(x, "base", True) is None}
-        self._bytes, self._has_grown = _BYTES_OF_KERNELS + sum(self._sizes.values()), True
+PADDING = 16
+"""Lanes beyond a power of two, without which all fields of a table would share one cache set."""
 
 
-class _ThisThread(threading.local):
-    arena: Arena | None = None
-    calls: list[Call] | None = None
-    """Those of the function that is being recorded."""
+class NotRecordableError(Exception):
+    """A phase needs the host, or a table that is too large to keep."""
 
 
-this_thread = _ThisThread()
-_idle: dict[Hashable, Arena] = {}
-"""The least recently used first. A thread takes an arena out for as long as it works in it."""
+class Call(NamedTuple):
+    """One kernel, with its arrays in the order that `Backend` kernels take them."""
+
+    kind: str
+    """The name of the backend's operation."""
+    kernel: Any
+    """For "map" and "reduce"; for the others, the type of their input."""
+    arrays: Sequence[Array]
+    lanes: Lanes | None = None
 
 
-def replayed[**Arguments, Result](
-    function: Callable[Arguments, Result],
-) -> Callable[Arguments, Result]:
-    """For a function that only calls backend operations, and takes its arguments by position.
+class Step(NamedTuple):
+    """One call; or two in turns, for so many passes while the second's last output has any true."""
 
-    It may take views, but anything else that reads an array goes through `Backend.apply`. Its next
-    call with the same arrays overwrites its results.
-    """
-
-    @wraps(function)
-    def run(owner: Any, *arguments: Any) -> Any:
-        arena = this_thread.arena
-        if arena is None or this_thread.calls is not None or owner not in arena.owners:
-            return function(owner, *arguments)  # type: ignore[call-arg]
-        return arena.run(function, owner, arguments)
-
-    return run  # type: ignore[return-value]
+    calls: Sequence[Call]
+    passes: int = 1
 
 
-def perform(kernel: Callable[[Any], object], argument: Any) -> None:
-    """Call it now, and at each replay of the function that is being recorded."""
-    kernel(argument)
-    if (calls := this_thread.calls) is not None:
-        calls.append((kernel, argument))
+class Buffer(NamedTuple):
+    """The memory that an array stands for: a table of the state, a constant, or else scratch."""
+
+    array: Array
+    table: str | None = None
+    is_constant: bool = False
+    lanes: Lanes | None = None
+    """Those that were written."""
 
 
-def size_class(size: int) -> int:
-    """Sizes are rounded up, so that few recordings serve them all."""
-    return max(1 << (size - 1).bit_length(), _NARROWEST)
+class Recorder(Backend):
+    def __init__(self, backend: Backend, widest_round: int) -> None:
+        super().__init__(_NoModule())
+        self.name, self.widest_round, self._backend = backend.name, widest_round, backend
+        self.steps: list[Step] = []
+        self.buffers: dict[int, Buffer] = {}
+
+    def stand_in(self, name: str, table: Array) -> Array:
+        return self._noted(Buffer(np.empty((1, *table.shape[1:]), table.dtype), name))
+
+    def buffer_of(self, array: Array) -> Buffer:
+        if (buffer := self.buffers.get(id(array if array.base is None else array.base))) is None:
+            raise NotRecordableError
+        return buffer
+
+    def copy(self, source: Array, target: Array) -> None:
+        lanes = self.buffer_of(source).lanes
+        if lanes is None or lanes.width != source.shape[2] or len(lanes.counts) > 1:
+            lanes = self.full_lanes(1, source.shape[2])
+        self.steps.append(Step([self._map(same, lanes, [source], target.dtype, [target])]))
+
+    def to_host(self, array: Array) -> NoReturn:
+        raise NotRecordableError
+
+    def counted(self, counts: Array, most: int, exactly: bool = False) -> Lanes:
+        return Lanes(counts[:, 0, 0], most)
+
+    def filled(self, shape: tuple[int, ...], value: float, dtype: Any) -> Array:
+        return self._noted(Buffer(np.full(shape, value, dtype), is_constant=True))
+
+    def map(self, formula: Formula, lanes: Lanes, *arrays: Array, dtype: Any = None) -> Any:
+        self.steps.append(Step([call := self._map(formula, lanes, arrays, dtype)]))
+        outputs = list(call.arrays[1 : 1 + len(call.kernel.program.outputs)])
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def reduce(
+        self, formula: Formula, lanes: Lanes, rows: Lanes, *arrays: Array, only: Array = None
+    ) -> Array:
+        self.steps.append(Step([call := self._reduce(formula, lanes, rows, only, arrays)]))
+        return call.arrays[3]
+
+    def iterate(
+        self, loop: Loop, lanes: Lanes, rows: Lanes, trial: Array, busy: Array, *arrays: Array
+    ) -> Array:
+        real = np.result_type(*[x for x in (trial, *arrays) if x is not None])
+        trial, busy = self.map(_first_trial, lanes, trial, busy, dtype=real)
+        zeros = self.filled((1, loop.state_fields), 0, real)
+        state = self.map(_spread, lanes, zeros)
+        summed = self._reduce(loop.summed, lanes, rows, busy, (trial, *arrays))
+        inputs = state, trial, summed.arrays[3], arrays[0]
+        step = self._map(loop.step, lanes, inputs, None, [state, trial, busy])
+        self.steps.append(Step([summed, step], loop.passes))
+        return state
+
+    def compact(self, mask: Array, lanes: Lanes) -> tuple[Array, Lanes]:
+        width, counts = mask.shape[1] * mask.shape[2], self._scratch((len(mask),), np.int32)
+        found = Lanes(counts, width)
+        indices = self._scratch((len(mask), 1, width + 1), np.int32, found)
+        self.steps.append(Step([Call("compact", None, [lanes.counts, mask, indices, counts])]))
+        return indices[:, :, :width], found
+
+    def argmax(self, values: Array, lanes: Lanes, groups: int) -> Array:
+        places = self._scratch((len(values), 1, groups), np.int32)
+        self.steps.append(Step([Call("argmax", values.dtype, [lanes.counts, values, places])]))
+        return places
+
+    def sorted(self, values: Array) -> Array:
+        rising = self._scratch(values.shape, values.dtype)
+        self.steps.append(Step([Call("sorted", values.dtype, [values, rising])]))
+        return rising
+
+    def describe(self) -> str:
+        return f"a recorder for {self._backend.describe()}"
+
+    def _map(
+        self,
+        formula: Formula,
+        lanes: Lanes,
+        arrays: Sequence[Array],
+        dtype: Any,
+        outputs: Sequence[Array] = (),
+    ) -> Call:
+        kernel: Any = self._backend.kernel(formula, False, dtype, self._checked(arrays))
+        outputs = outputs or [
+            self._scratch((len(lanes.counts), x.fields, lanes.width), x.dtype, lanes)
+            for x in kernel.program.outputs
+        ]
+        return Call("map", kernel, [lanes.counts, *outputs, *_given(arrays)], lanes)
+
+    def _reduce(
+        self, formula: Formula, lanes: Lanes, rows: Lanes, only: Array, arrays: Sequence[Array]
+    ) -> Call:
+        kernel: Any = self._backend.kernel(formula, True, None, self._checked(arrays))
+        shape = len(lanes.counts), kernel.program.outputs[0].fields, lanes.width
+        sums = self._scratch(shape, kernel.program.real, lanes)
+        if only is None:
+            only = np.broadcast_to(self.filled((1, 1, 1), True, bool), (1, 1, 2))
+        return Call(
+            "reduce", kernel, [lanes.counts, rows.counts, only, sums, *_given(arrays)], lanes
+        )
+
+    def _checked(self, arrays: Sequence[Array]) -> Sequence[Array]:
+        for array in _given(arrays):
+            self.buffer_of(array)
+        return arrays
+
+    def _scratch(self, shape: tuple[int, ...], dtype: Any, lanes: Lanes | None = None) -> Array:
+        return self._noted(Buffer(np.empty(shape, dtype), lanes=lanes))
+
+    def _noted(self, buffer: Buffer) -> Array:
+        self.buffers[id(buffer.array)] = buffer
+        return buffer.array
 
 
-def _parts(value: Any) -> Iterator[Any]:
-    yield value
-    if isinstance(value, tuple | list):
-        for part in value:
-            yield from _parts(part)
+class _NoModule:
+    """Array operations would run now, on nothing, and never again."""
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        raise NotRecordableError
+
+
+def _given(arrays: Sequence[Array]) -> list[Array]:
+    return [array for array in arrays if array is not None]
+
+
+def _spread(lane: Any, numbers: Any) -> Any:
+    return numbers
+
+
+def _first_trial(lane: Any, trials: Any, busy: Any) -> Any:
+    return trials[lane], True if busy is None else busy[lane]

@@ -7,8 +7,9 @@ import numpy as np
 
 from gpuransac.arguments import checked_count, checked_number
 from gpuransac.backends import Array, device_for, module_of, on_host
-from gpuransac.detection.claiming import Claim, Claimer
+from gpuransac.detection.claiming import Claimer
 from gpuransac.detection.labelling import Instance, Labeller
+from gpuransac.detection.preparing import normalized, ranked
 from gpuransac.detection.results import Detection, InstanceFit
 from gpuransac.detection.thresholds import scene_threshold
 from gpuransac.models import AnyModel
@@ -21,8 +22,8 @@ from gpuransac.ransac.jobs import Job
 from gpuransac.ransac.options import rows_for
 from gpuransac.ransac.outcome import NO_STRUCTURE_MESSAGE
 from gpuransac.ransac.progress import Progress
-from gpuransac.ransac.stages.subsampling import by_quality, pools, usable_rows
-from gpuransac.ransac.validation.duplicates import without_spikes
+from gpuransac.ransac.stages.preparation import usable_rows
+from gpuransac.ransac.standard_errors import normal_equations
 
 _ONLY = np.zeros(1, np.int64)
 
@@ -66,7 +67,6 @@ def detect(
     >>> gr.detect(gr.Line(), points, threshold=0.1, min_inliers=4).labels
     array([ 0,  0,  0,  0,  0,  1,  1,  1,  1, -1])
     """
-    keywords = {name: value for name, value in locals().items() if name not in _OWN_ARGUMENTS}
     if min_inliers is None:
         raise TypeError("min_inliers must be a count or a share, not None")
     most = None if max_instances is None else checked_count("max_instances", max_instances, least=1)
@@ -74,14 +74,13 @@ def detect(
         raise ValueError(f"max_gap must be positive and finite, not {max_gap}")
     problems = one_problem(data)
     with device_for(backend, problems.device):
-        job = Job.checked(model, problems, threshold, history=False, **keywords)
+        keywords = confidence, min_iterations, max_iterations, min_inliers, sample_size, False
+        given = threshold, quality, backend, memory_budget, seed, *keywords, max_false_alarms
+        job = Job.checked(model, problems, *given)
         if not problems.counts[0]:
             return _nothing(job, "too_few_rows", "The data has no rows.")
         with Progress(int(problems.counts[0]), shown=progress, unit="rows") as bar:
             return job.within_memory(partial(_detect, most, max_gap, bar))
-
-
-_OWN_ARGUMENTS = ("model", "data", "threshold", "max_instances", "max_gap", "progress")
 
 
 def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Detection:
@@ -92,43 +91,39 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
     if rows < least:
         message = f"An instance takes {least:,} rows, but the data has {rows:,} that are finite."
         return _nothing(job, "too_few_rows", f"{message} Give more rows or lower min_inliers.")
-    if (
-        estimator.ignores_copies
-        and (distinct := without_spikes(estimator.backend, finite)).counts[0]
-        >= estimator.sample_size
-    ):
+    distinct = usable_rows(estimator.backend, finite, estimator.ignores_copies)
+    if distinct.counts[0] >= estimator.sample_size:
         finite = distinct
-    if job.is_auto:
-        if (threshold := scene_threshold(estimator, finite, least, job.options)) is None:
+    threshold = batch.thresholds.item()
+    if job.thresholds is None:
+        if (found := scene_threshold(estimator, finite, least, job.options)) is None:
             return _nothing(job, "no_structure", NO_STRUCTURE_MESSAGE)
-        job.thresholds[:] = batch.thresholds[:] = finite.thresholds[:] = threshold
+        threshold = batch.thresholds[:] = finite.thresholds[:] = found
 
-    options = job.options._replace(min_inliers=least)
-    if batch.quality is not None:  # here, because a row must have one index in the pool and in all
-        order = by_quality(estimator.backend, finite, finite.lanes, None)
-        finite = finite._replace(quality=None).take(estimator.backend, order, finite.lanes)
-    [(_, subsample, all_rows)] = pools(estimator, finite, int(finite.counts[0]), options.seed)
-    claimer = Claimer(
-        estimator, subsample, all_rows, options, gap, is_ranked=batch.quality is not None
+    options, is_ranked = job.options._replace(min_inliers=least), batch.quality is not None
+    # Ranked here, because a row must have the same index in both tables.
+    searched_rows, all_rows = normalized(
+        estimator, ranked(estimator, finite) if is_ranked else finite
     )
+    claimer = Claimer(estimator, searched_rows, all_rows, options, gap, is_ranked)
     labeller = Labeller(estimator, batch, all_rows, least)
     for claims in claimer.sweeps(bar.after_batch):
         if labeller.add(claims) >= (most or np.inf):
             break
     instances, labels = labeller.finish(most)
-    searched = claimer.converged, claimer.confidence, job.thresholds.item(), claimer.iterations
+    searched = claimer.converged, claimer.confidence, threshold, claimer.iterations
     if not instances and not claimer.has_models:
         message = "No sample gave a model that its checks accept. Check the data and its columns."
         return _nothing(job, "rejected" if claimer.has_samples else "degenerate", message, searched)
     if not instances and claimer.has_refused:
         message = (
-            f"No model with {least:,} rows within {job.thresholds[0]:g} is better than chance. "
+            f"No model with {least:,} rows within {threshold:g} is better than chance. "
             "Check the model, the data's columns and the threshold."
         )
         return _nothing(job, "no_structure", message, searched)
     if not instances:
         message = (
-            f"No instance has {least:,} rows within {job.thresholds[0]:g}. Raise threshold"
+            f"No instance has {least:,} rows within {threshold:g}. Raise threshold"
             f"{'' if gap is None else ' or max_gap'}, or lower min_inliers."
         )
         return _nothing(job, "too_few_inliers", message, searched)
@@ -137,7 +132,7 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
     counts = on_host(module_of(labels).bincount(labels + 1))[1:]
     message = (
         f"{len(counts):,} instance{'s hold' if len(counts) > 1 else ' holds'} {counts.sum():,} of "
-        f"{rows:,} rows, within {job.thresholds[0]:g}."
+        f"{rows:,} rows, within {threshold:g}."
     )
     fits = _fits(job, batch, instances, counts, claimer)
     labels = on_grid(labels, job.problems.grids.get(0))
@@ -149,7 +144,7 @@ def _fits(
 ) -> list[InstanceFit]:
     # A copy, so that changing the data later cannot change the residuals.
     own = like_input(batch.raw[0], job.problems).copy()
-    data, threshold = tuple(split_columns(own, job.estimator.columns)), job.thresholds.item()
+    data, threshold = tuple(split_columns(own, job.estimator.columns)), batch.thresholds.item()
     return [
         InstanceFit(
             data,
@@ -169,14 +164,20 @@ def _fits(
             false_alarms=x.claim.false_alarms,
             candidates=(),
             _columns=job.estimator.columns,
-            _equations=partial(_equations, x.claim),
+            _equations=partial(
+                _equations,
+                for_problem(job.model, 0),
+                job.estimator.columns,
+                job.backend_name,
+                x.claim.report,
+            ),
         )
         for x, count in zip(instances, counts, strict=True)
     ]
 
 
-def _equations(claim: Claim) -> tuple[Any, int] | None:
-    return claim.equations and (claim.equations, 0)
+def _equations(*arguments: Any) -> tuple[Any, int]:
+    return normal_equations(*arguments), 0
 
 
 def _nothing(
@@ -184,5 +185,10 @@ def _nothing(
 ) -> Detection:
     labels = like_input(np.full(job.problems.counts[0], -1), job.problems)
     labels = on_grid(labels, job.problems.grids.get(0))
-    known: tuple[bool, float, float, int] = searched or (False, 0.0, job.thresholds.item(), 0)
+    known: tuple[bool, float, float, int] = searched or (
+        False,
+        0.0,
+        job.thresholds_of(_ONLY).item(),
+        0,
+    )
     return Detection(job.model, [], labels, _ONLY[:0], reason, message, *known, job.backend_name)

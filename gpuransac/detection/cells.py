@@ -10,9 +10,9 @@ import numpy as np
 
 from gpuransac.backends import Array, Backend, module_of
 from gpuransac.ransac.data.rows import Rows
+from gpuransac.ransac.engine import explore
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator
 from gpuransac.ransac.options import Options
-from gpuransac.ransac.search import Search
 
 _ROWS_OF_A_LEAF = 96  # that are looked at
 _ROWS_OF_A_CELL = 256
@@ -38,7 +38,7 @@ def local_proposals(
     cap = min(
         int(min(32 + 3 / _FINDABLE_SHARE ** min(size, 9), _MOST_ITERATIONS)), options.max_iterations
     )
-    options = options._replace(max_iterations=cap, min_iterations=min(32, cap))
+    options = options._replace(max_iterations=cap, min_iterations=min(32, cap), sample_size=size)
     cells = some_of(free, leaf << depth, rng)[None]
     points = rows.take(backend, cells[0]).table[0, backend.xp.asarray(estimator.located)][:, None]
     for level in range(1, depth + 1):
@@ -47,9 +47,9 @@ def local_proposals(
             continue
         stride = max(cells.shape[1] // max(_ROWS_OF_A_CELL, leaf), 1)
         problems = _as_problems(backend, rows, cells[:, ::stride])
-        champions = Search(estimator, options, size, problems, problems, is_ranked=False).explore()
-        if champions is not None:
-            best = champions[backend.xp.arange(len(cells)), :, champions[:, SCORE].argmax(axis=1)]
+        optima, now = explore(estimator, problems, options)
+        if now.score.any():
+            best = optima[backend.xp.arange(len(cells)), :, optima[:, SCORE].argmax(axis=1)]
             yield best[best[:, INLIERS] > size + _LEAST_SHARE * problems.lanes.width, PARAMS].T
 
 
@@ -77,6 +77,5 @@ def _as_problems(backend: Backend, rows: Rows, cells: Array) -> Rows:
     return Rows(
         backend.xp.ascontiguousarray(table),
         backend.full_lanes(count, width),
-        np.full(count, width),
         rows.setting.repeat(count, axis=0),
     )

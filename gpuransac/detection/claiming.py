@@ -1,7 +1,7 @@
 """Taking instances out of the rows, one by one."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +10,20 @@ from gpuransac.detection.cells import local_proposals, some_of
 from gpuransac.detection.patches import Patch, in_box, patches
 from gpuransac.detection.proposals import Proposals
 from gpuransac.ransac.data.rows import Rows
-from gpuransac.ransac.engine import pool_size
-from gpuransac.ransac.estimators.base import PARAMS, SCORE, Estimator
+from gpuransac.ransac.engine import explore, subsample_size
+from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator
 from gpuransac.ransac.options import Options, rows_for
 from gpuransac.ransac.outcome import false_alarms
-from gpuransac.ransac.search import Search
 from gpuransac.ransac.stages.termination import iterations_for
-from gpuransac.ransac.validation import validate
+from gpuransac.ransac.state import Statistics
+from gpuransac.ransac.validation import significance
+from gpuransac.ransac.validation.consensus import Consensus
 
 _FIRST_PARTS = 64  # the first sweep seeks instances of this part of the rows
 _FINER = 8  # and each later one, so many times smaller ones
 _QUICK_ITERATIONS = 2048
-_POOLED_INLIERS = 64  # of the smallest instance that is sought
-_SMALLEST_POOL = 4096
+_SUBSAMPLED_INLIERS = 64  # of the smallest instance that is sought
+_SMALLEST_SUBSAMPLE = 4096
 _MOST_GROWING_STEPS = 12
 _TESTED_INLIERS = 512
 _SURROUNDINGS = 0.25  # of a patch's size
@@ -36,8 +37,8 @@ class Claim(NamedTuple):
     patch: Patch | None
     """With a largest gap: where its rows are."""
     false_alarms: float = np.nan
-    equations: Any = None
-    """The `NormalEquations` of its polish."""
+    report: Array = None
+    """Of its polish, on the host."""
 
 
 class Claimer:
@@ -98,8 +99,10 @@ class Claimer:
         table = xp.hstack([xp.zeros((estimator.layout.size, 0)), *models]).astype(
             rows.table.dtype, "C"
         )
-        pooled = some_of(free, max(_SMALLEST_POOL, _POOLED_INLIERS * len(free) // sought), rng)
-        return Proposals(estimator, table[None], rows, pooled, len(pooled) / len(free))
+        picked = some_of(
+            free, max(_SMALLEST_SUBSAMPLE, _SUBSAMPLED_INLIERS * len(free) // sought), rng
+        )
+        return Proposals(estimator, table[None], rows, picked, len(picked) / len(free))
 
     def _global_proposals(
         self, free: Array, sought: int, options: Options, is_thorough: bool
@@ -110,18 +113,20 @@ class Claimer:
         needed = iterations_for(max(sought, size), count, size, options.confidence)
         most = options.max_iterations if is_thorough else _QUICK_ITERATIONS
         cap = int(min(max(needed, options.min_iterations, 1), most, options.max_iterations))
-        pooled = some_of(free, max(pool_size(options, estimator.sample_size), 2 * size), self._rng)
-        subsample = self._rows.take(self._backend, pooled)
-        options = options._replace(max_iterations=cap)
-        search = Search(estimator, options, size, subsample, subsample, self._is_ranked)
-        champions, tally = search.explore(), search.tally
-        self.has_samples |= bool(tally["samples"][0])
-        self.has_models |= bool(tally["models"][0])
-        self.iterations += int(tally["iterations"][0])
-        self.converged = bool(tally["converged"][0] or tally["iterations"][0] >= needed)
-        of_smallest = 1 - (1 - options.confidence) ** (tally["iterations"][0] / max(needed, 1))
-        self.confidence = float(max(-np.expm1(tally["log_risk"][0]), of_smallest))
-        return [] if champions is None else [champions[0, PARAMS][:, champions[0, SCORE] > 0]]
+        picked = some_of(
+            free, max(subsample_size(options, estimator.sample_size), 2 * size), self._rng
+        )
+        subsample = self._rows.take(self._backend, picked)
+        options = options._replace(max_iterations=cap, sample_size=size)
+        optima, columns = explore(estimator, subsample, options, self._is_ranked)
+        now = Statistics(*np.ravel(columns).tolist())
+        self.has_samples |= bool(now.samples)
+        self.has_models |= bool(now.models)
+        self.iterations += int(now.iterations)
+        self.converged = bool(now.converged or now.iterations >= needed)
+        of_smallest = 1 - (1 - options.confidence) ** (now.iterations / max(needed, 1))
+        self.confidence = float(max(-np.expm1(now.log_risk), of_smallest))
+        return [optima[0, PARAMS][:, optima[0, SCORE] > 0]] if now.score else []
 
     def _grown(self, model: Array, patch: Array = None) -> tuple[Array, Array]:
         """Refit a model to its free inliers, or to those that join a patch, while they grow."""
@@ -163,13 +168,19 @@ class Claimer:
             margin = self._gap + _SURROUNDINGS * np.ptp(own, axis=0).max()
             free = free[backend.xp.asarray(in_box(self._points(free), own, margin))]
         wanted = _TESTED_INLIERS * len(free) // len(members)
-        subsample = self._rows.take(backend, some_of(free, max(_SMALLEST_POOL, wanted), self._rng))
+        subsample = self._rows.take(
+            backend, some_of(free, max(_SMALLEST_SUBSAMPLE, wanted), self._rng)
+        )
         best = estimator.refine(
             model.astype(subsample.table.dtype), backend.full_lanes(1, 1), subsample, 1
         )
-        options = self._options._replace(is_trial=True)
-        verdicts = validate(estimator, best, subsample, self._all_rows.setting, None, options)
-        return float(false_alarms(verdicts.log_false_alarms[0]))
+        consensus = Consensus.of(estimator, best, subsample)
+        is_stated = backend.filled((1,), self._options.is_stated, np.float64)
+        inliers = subsample.spread(backend, consensus.inliers, significance.QUICK_ROWS)
+        alarms = significance.quick(estimator, consensus, inliers, is_stated)[0, 0].item()
+        if significance.worst_case(alarms, best[0, INLIERS].item()) > 0:
+            alarms = significance.careful(estimator, consensus, is_stated)[0, 0].item()
+        return float(false_alarms(alarms))
 
     def _joined(self, patch: Array, inliers: Array) -> Array:
         """The inliers' patch that holds most of an earlier one. It may be up to twice as wide."""

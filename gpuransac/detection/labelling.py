@@ -8,6 +8,7 @@ from gpuransac.backends import Array
 from gpuransac.detection.claiming import Claim, first_array
 from gpuransac.ransac.data.rows import Batch, Rows
 from gpuransac.ransac.estimators.base import Estimator
+from gpuransac.ransac.stages.finishing import reported
 
 _MOST_ROUNDS = 8
 _SETTLED = 5e-3  # the share of labelled rows that may still change
@@ -28,9 +29,9 @@ class Instance(NamedTuple):
 
 class Labeller:
     def __init__(self, estimator: Estimator, batch: Batch, all_rows: Rows, least: int) -> None:
-        """`whole` lends its frame to the batch, which still has its rows that are not finite."""
+        """`all_rows` lend their frame to the batch, which also has rows that are not finite."""
         self._estimator, self._backend, self._least = estimator, estimator.backend, least
-        self._rows = all_rows._replace(table=batch.table, lanes=batch.lanes, counts=batch.counts)
+        self._rows = all_rows._replace(table=batch.table, lanes=batch.lanes)
         self._constants = estimator.backend.xp.asarray(batch.constants)
         self._one_lane = estimator.backend.full_lanes(1, 1)
         self._instances, self._labels = self._sorted_out([])
@@ -63,8 +64,8 @@ class Labeller:
     def _measured(self, claim: Claim) -> Instance:
         estimator, rows, xp = self._estimator, self._rows, self._backend.xp
         params = xp.ascontiguousarray(estimator.restore(claim.model, self._one_lane, rows)[:, :, 0])
-        distances, is_inlier = estimator.distances(params, rows.table, rows.lanes, self._constants)
-        reached = inliers = is_inlier[0, 0].nonzero()[0]
+        distances = estimator.distances(params, rows.table, rows.lanes, self._constants)
+        reached = inliers = (distances[0, 0] <= self._constants[0, 0]).nonzero()[0]
         if claim.patch is not None:
             points = first_array(estimator, rows, inliers)
             reached = inliers[xp.asarray(claim.patch.touches(points))]
@@ -73,8 +74,10 @@ class Labeller:
 
     def _refitted(self, claim: Claim, members: Array) -> Claim:
         own = self._rows.take(self._backend, members)
-        model, state = self._estimator.polish(claim.model, self._one_lane, own, _POLISH_PASSES)
-        return claim._replace(model=model.copy(), equations=self._estimator.equations(state, own))
+        model, report = reported(
+            self._estimator, claim.model, own, _POLISH_PASSES, self._estimator.dof
+        )
+        return claim._replace(model=model.copy(), report=self._backend.to_host(report)[:, :, 0])
 
     def _sorted_out(self, instances: list[Instance]) -> tuple[list[Instance], Array]:
         """Drop the weakest while any has too few rows, since the others may then gain some."""

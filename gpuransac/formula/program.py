@@ -81,8 +81,8 @@ def trace(
 ) -> Program:
     """Trace ``formula(lane, *arrays)``, or ``formula(lane, row, *arrays)`` if it is `summed`.
 
-    The formula returns one output, a number or a vector, or a tuple of outputs. Those that are not
-    conditions are stored as `dtype`, by default in the precision of the arithmetic.
+    The formula returns one output, a number or a vector, or a tuple of outputs. All but
+    conditions and integers are stored as `dtype`, by default in the precision of the arithmetic.
     """
     tape = Tape()
     inputs = {at: Operand.of(array) for at, array in enumerate(arrays) if array is not None}
@@ -101,12 +101,17 @@ def trace(
     for output in returned if isinstance(returned, tuple) else (returned,):
         numbers = np.ravel(np.asarray(output, dtype=object))
         is_mask = not summed and all(is_condition(number) for number in numbers)
-        stored = np.dtype(bool) if is_mask else dtype or real
+        is_integer = not summed and all(_kind(number) == "index" for number in numbers)
+        stored = np.dtype(bool if is_mask else np.int32 if is_integer else dtype or real)
         outputs.append(Operand(stored, 3, len(numbers)))
         results.append([as_node(tape, number, _KINDS[stored.kind]) for number in numbers])
     nodes = needed_for(node for fields in results for node in fields)
     name = "".join(letter for letter in formula.__name__ if letter.isalnum() or letter == "_")
     return Program(name.strip("_"), real, inputs, outputs, results, nodes)
+
+
+def _kind(number: Number) -> Kind | None:
+    return number.node.kind if isinstance(number, Value) else None
 
 
 def _present(tape: Tape, position: int, operand: Operand) -> Any:

@@ -22,6 +22,8 @@ FUNCTIONS = (
 )
 COMPARISONS = ("less", "less_equal", "equal")
 LOGIC = ("logical_and", "logical_or", "logical_not")
+HASH = 0x9E3779B9, ((16, 0x21F0AAAD), (15, 0x735A2D97)), 15
+"""A factor for the counter; rounds of a shift and a factor; and a last shift (Wellons, 2018)."""
 _PRIMITIVES = frozenset((*ARITHMETIC, *FUNCTIONS, *COMPARISONS, *LOGIC))
 
 
@@ -201,6 +203,18 @@ def minimum(a: Number, b: Number) -> Number:
 def maximum(a: Number, b: Number) -> Number:
     """As ``np.maximum``, which itself takes no vectors in a formula."""
     return _broadcast("maximum", (a, b))
+
+
+def as_integer(number: Number, like: Value) -> Value:
+    """Rounded towards zero. An output of such values is stored in int32, as counts must be."""
+    return Value(like.tape, as_node(like.tape, number, "index"))
+
+
+def hashed(key: Number, counter: Number) -> Value:
+    """32 random bits from two integers, of which one must be a traced value."""
+    tape = (key if isinstance(key, Value) else counter).tape
+    args = as_node(tape, key, "index"), as_node(tape, counter, "index")
+    return Value(tape, tape.record("hash", args, "index"))
 
 
 def repeat(count: int, step: Callable[[Vector], Vector], state: Vector) -> Vector:

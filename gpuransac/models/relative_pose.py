@@ -135,7 +135,7 @@ class RelativePose(StagedModel):
     def restore(self, pose: RelativePoseParams, first: Frame, second: Frame) -> RelativePoseParams:
         return RelativePoseParams(axes(*pose.rotation), unit(pose.translation))
 
-    def simpler(self) -> Model:
+    def simpler(self) -> Model | None:
         return as_variant(self, _PureRotation)
 
     def _rays(self, matches: tuple[Match, ...]) -> list[Vector]:
@@ -150,6 +150,9 @@ class _PureRotation(RelativePose):
 
     dof = 3
     noise_dimensions = 2
+
+    def simpler(self) -> None:
+        return None
 
     def admits(self, pose: RelativePoseParams, match: Match) -> Number:
         return True

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuransac.formula import FormulaError, Number, Vector, where
 from gpuransac.models.base import Columns, Frame, Model, as_row, flatten, split_columns
-from gpuransac.models.dependencies import snapshot
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import NumericOptions
 from gpuransac.models.signature import Signature, signature
@@ -28,11 +27,6 @@ class TracedModel:
         limits = _LIMITS if self.is_framed and not self.is_built_in else ()
         self.own_limits = tuple([x for x in limits if is_users(model, x)])
         """The checks that a user wrote, which see the data's units although the search does not."""
-
-    def inputs(self) -> Hashable | None:
-        """All that tracing depends on, which is far quicker to find than `identity`; or None."""
-        state = snapshot(self.model, self.options.shapes)
-        return state and (state, self.columns, *self.options.shapes.items())
 
     def identity(self) -> Hashable:
         """Equal for recipes that can share kernels."""

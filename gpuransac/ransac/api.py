@@ -3,27 +3,18 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from gpuransac.backends import Array, device_for
 from gpuransac.models import AnyModel
 from gpuransac.ransac.data.batching import batches
 from gpuransac.ransac.data.problems import Problems, many_problems, one_problem
-from gpuransac.ransac.engine import fit_batch
+from gpuransac.ransac.engine import Task, fit_members
 from gpuransac.ransac.estimators.choosing import like_input
 from gpuransac.ransac.jobs import Job
-from gpuransac.ransac.outcome import (
-    AMBIGUOUS,
-    DEGENERATE,
-    NO_STRUCTURE,
-    OK,
-    TOO_FEW_INLIERS,
-    TOO_FEW_ROWS,
-    Outcome,
-)
+from gpuransac.ransac.options import rows_for
+from gpuransac.ransac.outcome import Outcome
 from gpuransac.ransac.progress import Progress
 from gpuransac.ransac.results import Call, Fit, Fits
-from gpuransac.ransac.threshold import RUNGS, estimate_thresholds
+from gpuransac.ransac.threshold import RUNGS, fit_at_own_thresholds
 
 
 def fit(
@@ -75,9 +66,10 @@ def fit(
     >>> print(f"y = {line.params.slope:.1f} x + {line.params.intercept:.1f}", line.inliers)
     y = 2.0 x + 1.0 [ True  True  True  True False]
     """
-    keywords = _keywords(locals())
-    call, [(_, outcome)] = _fit_all(model, one_problem(data), threshold, **keywords)
-    return Fit._of(call, 0, outcome, 0)
+    keywords = confidence, min_iterations, max_iterations, min_inliers, sample_size, history
+    given = threshold, quality, backend, memory_budget, seed, *keywords, max_false_alarms
+    call, outcomes = _fit_all(model, one_problem(data), progress, given)
+    return Fit(call, 0, outcomes[-1], 0)
 
 
 def fit_many(
@@ -106,59 +98,45 @@ def fit_many(
             padded with NaN.
         threshold: "auto", one for all problems, or one for each. So are `quality` and cameras.
     """
-    keywords = _keywords(locals())
-    return Fits(*_fit_all(model, many_problems(problems), threshold, **keywords))
-
-
-def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {name: arguments[name] for name in fit.__kwdefaults__ or ()}
+    keywords = confidence, min_iterations, max_iterations, min_inliers, sample_size, history
+    given = threshold, quality, backend, memory_budget, seed, *keywords, max_false_alarms
+    return Fits(*_fit_all(model, many_problems(problems), progress, given))
 
 
 def _fit_all(
-    model: AnyModel, problems: Problems, threshold: Any, *, progress: bool, **keywords: Any
-) -> tuple[Call, list[tuple[Array, Outcome]]]:
-    with device_for(keywords["backend"], problems.device):
-        job = Job.checked(model, problems, threshold, **keywords)
-        outcomes: list[tuple[Array, Outcome]] = []
+    model: AnyModel, problems: Problems, progress: bool, given: tuple[Any, ...]
+) -> tuple[Call, list[Outcome]]:
+    """What is `given` is as `Job.checked` takes it."""
+    with device_for(given[2], problems.device):
+        job = Job.checked(model, problems, *given)
+        outcomes: list[Outcome] = []
         with Progress(len(problems.counts), shown=progress) as bar:
             job.within_memory(partial(_fit_the_rest, outcomes, bar))
     return job.call(), outcomes
 
 
-def _fit_the_rest(outcomes: list[tuple[Array, Outcome]], bar: Progress, job: Job) -> None:
-    budget = job.options.memory_budget // (len(RUNGS) if job.is_auto else 1)
-    waiting = batches(job.problems, job.runner, budget, [members for members, _ in outcomes])
-    for outcome in job.runner.each(partial(_fit_members, job, bar), waiting):
-        outcomes.append(outcome)  # one by one, so that they outlast an error
+def _fit_the_rest(outcomes: list[Outcome], bar: Progress, job: Job) -> None:
+    budget = job.options.memory_budget // (len(RUNGS) if job.thresholds is None else 1)
+    waiting = batches(job.problems, job.runner, budget, [x.members for x in outcomes])
+    for found in job.runner.each(partial(_fit_batch, job, bar), waiting):
+        outcomes += found  # one by one, so that they outlast an error
 
 
-def _fit_members(job: Job, bar: Progress, members: Array) -> tuple[Array, Outcome]:
-    if job.estimator is None or not np.count_nonzero(job.problems.counts[members]):
-        outcome = Outcome.without_rows(len(members), job.minimal)
-    elif job.is_auto:
-        outcome = _fit_with_own_thresholds(job, bar, members)
+def _fit_batch(job: Job, bar: Progress, members: Array) -> list[Outcome]:
+    if job.estimator is None or not job.problems.counts[members[0]]:
+        size = rows_for(job.options.sample_size, 0, job.model.sample_size)
+        return [Outcome.without_rows(members, size, job.thresholds_of(members))]
+    watch = bar.after_phase if bar.is_shown else None
+    task = Task(
+        job.estimator, job.problems, job.thresholds, job.numbers, job.options, job.quality, watch
+    )
+    if job.thresholds is None:
+        outcomes = fit_at_own_thresholds(task, job.batch(members), members)
     else:
-        outcome = fit_batch(job.estimator, job.batch(members), job.options, bar.after_round)
-    for own in (outcome, *outcome.candidates):
-        own.residuals = like_input(own.residuals, job.problems)
-        if own is not outcome or job.runner.on_host or job.problems.device:
-            own.inliers = like_input(own.inliers, job.problems)
-        else:  # quicker than waiting for the device again
-            own.inliers = own.residuals <= job.thresholds[members, None]
+        outcomes = fit_members(task, members)
+    if job.problems.device is not None or not job.runner.on_host:
+        for outcome in [x for first in outcomes for x in (first, *first.others)]:
+            if outcome.residuals is not None:
+                outcome.residuals = like_input(outcome.residuals, job.problems)
     bar.after_batch(len(members))
-    return members, outcome
-
-
-def _fit_with_own_thresholds(job: Job, bar: Progress, members: Array) -> Outcome:
-    batch = job.batch(members)
-    batch.thresholds[:], _ = estimate_thresholds(job.estimator, batch, job.options)
-    has_no_noise = np.isnan(batch.thresholds)  # since no row is left over from a sample
-    batch.thresholds[has_no_noise] = 1
-    outcome = fit_batch(job.estimator, batch, job.options, bar.after_round)
-    status = outcome.facts["status"]
-    if np.count_nonzero(unmeasured := has_no_noise & ~np.isin(status, (TOO_FEW_ROWS, DEGENERATE))):
-        status[unmeasured], outcome.facts["support"][unmeasured] = NO_STRUCTURE, 0
-        outcome.forget(np.flatnonzero(unmeasured))
-    has_model = np.isin(status, (OK, TOO_FEW_INLIERS, NO_STRUCTURE, AMBIGUOUS)) & ~has_no_noise
-    job.thresholds[members] = np.where(has_model, batch.thresholds, np.nan)
-    return outcome
+    return outcomes

@@ -1,188 +1,238 @@
-"""Fitting one batch of problems, from its raw rows to its results."""
+"""Loading problems into a workspace, running the loop on them, and collecting their outcomes."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from math import log
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from gpuransac.backends import Array, replayed
-from gpuransac.backends.recording import Arena, size_class
-from gpuransac.formula import Number
-from gpuransac.formula.program import Table
-from gpuransac.ransac.data.rows import EVERYONE, Batch, Members, members_where
+from gpuransac.backends import Array, Workspace
+from gpuransac.backends.replaying import ROW_CLASSES
+from gpuransac.ransac import loop
+from gpuransac.ransac.data.problems import MOST_ROWS, Problems
+from gpuransac.ransac.data.rows import Rows
 from gpuransac.ransac.estimators.base import Estimator
-from gpuransac.ransac.history import Improvement, ending_with
+from gpuransac.ransac.history import History, Improvement, ending_with
 from gpuransac.ransac.options import Options, rows_for
-from gpuransac.ransac.outcome import AMBIGUOUS, DEGENERATE, NO_STRUCTURE, OK, Outcome
-from gpuransac.ransac.search import Search
-from gpuransac.ransac.stages.polishing import Polished, polished
-from gpuransac.ransac.stages.subsampling import pools, usable_rows
-from gpuransac.ransac.stages.termination import Tally
-from gpuransac.ransac.validation import validate
-from gpuransac.ransac.validation.duplicates import without_spikes
+from gpuransac.ransac.outcome import Outcome
+from gpuransac.ransac.stages import local_optimization, sampling, termination
+from gpuransac.ransac.state import Phase, Request, Search, Statistics, Status, of_host
 
-_SMALLEST_POOL = 8192
-_MOST_REPLAYED = 1 << 16  # numbers in a problem
-_BYTES_TO_REPLAY = 16 << 20
-_INLIERS_IN_A_POOL = 64  # at least, on average, of any structure that the search could find
+_SMALLEST_SUBSAMPLE = 8192
+_INLIERS_IN_A_SUBSAMPLE = 50  # at least, on average, of any structure that the search could find
+_MOST_COPIED_ROWS = ROW_CLASSES[-1]
+_MOST_RECORDED_COLUMNS, _BYTES_TO_RECORD = 16, 8 << 20
+_HOPELESS_SCORE = 0.1  # of the fewest inliers that the search can hope to find
+_SEEDS = 2**31 - 1  # that a kernel can tell apart
+_FIELDS = len(Statistics._fields)
 
 
-def fit_batch(
-    estimator: Estimator,
-    batch: Batch,
-    options: Options,
-    after_round: Callable[[Tally], None] | None = None,
-) -> Outcome:
-    if not _is_worth_replaying(estimator, batch, options):
-        return _fit(estimator, batch, options, after_round)
-    arena = Arena.of(
-        (estimator.traits, size_class(batch.lanes.width)), estimator, estimator.backend
+class Task(NamedTuple):
+    estimator: Estimator
+    problems: Problems
+    thresholds: Any
+    """One number, or one for each problem."""
+    numbers: Array
+    """The model's: a row for each problem, or one that they share."""
+    options: Options
+    quality: Problems | None = None
+    after_each: Callable[[Workspace], None] | None = None
+
+
+def fit_members(task: Task, members: Array, precision: Any = None) -> list[Outcome]:
+    """A later outcome replaces an earlier one."""
+    if isinstance(task.options.sample_size, float):
+        return [x for own, alike in _by_sample_size(task, members) for x in fit_members(own, alike)]
+    estimator, outcomes = task.estimator, []
+    precision = precision or (np.float32 if estimator.framed else np.float64)
+    while len(members):
+        rows = max(task.problems.counts[members].tolist())
+        room = _is_recordable(estimator, task.options) and estimator.backend.problems_at_once(rows)
+        some, members = (members[:room], members[room:]) if room else (members, members[:0])
+        outcomes.append(outcome := _fit(task, some, rows, precision))
+        if Status.NEEDS_FLOAT64 in (status := outcome.statistics[:, 1]).tolist():
+            outcomes += fit_members(task, some[status == Status.NEEDS_FLOAT64], np.float64)
+    return outcomes
+
+
+def explore(
+    estimator: Estimator, rows: Rows, options: Options, is_guided: bool = False
+) -> tuple[Array, Statistics]:
+    """Just the rounds, on problems of one size that are normalised: their optima and statistics."""
+    backend, (problems, _, count) = estimator.backend, rows.table.shape
+    search = Search(
+        estimator, int(options.sample_size), rows.table.dtype.type, is_guided, is_trial=True
     )
-    with arena:
-        return _fit(estimator, batch.held(estimator.backend, arena), options, after_round)
+    is_recordable = _is_recordable(estimator, options)
+    room = (is_recordable and backend.problems_at_once(count)) or problems
+    optima, statistics = [], []
+    for first in range(0, problems, room):
+        table, setting = (x[first : first + room] for x in (rows.table, rows.setting))
+        workspace = backend.workspace(
+            (Phase.START, search) if is_recordable else None, len(table), count
+        )
+        workspace.start(len(table), _FIELDS, Phase.START)
+        given = workspace.input("given", len(Request._fields) + 1, 1)[:, :, 0]
+        given[:, :-1] = _request(search, options._replace(min_inliers=1), 0.0, count)
+        given[:, :2] = count, options.seed % _SEEDS
+        workspace.put("subsample", table)
+        workspace.put("subsample_setting", setting[:, :, None])
+        loop.run(
+            search._replace(memory_budget=options.memory_budget),
+            workspace,
+            Phase.START,
+            Phase.BREAK_TIES,
+        )
+        optima.append(workspace.kept("optima", estimator.candidates))
+        statistics.append(workspace.statistics().copy())
+        workspace.close()
+    return backend.xp.concatenate(optima), of_host(np.concatenate(statistics))
 
 
-def _is_worth_replaying(estimator: Estimator, batch: Batch, options: Options) -> bool:
-    """A lone small problem, with minimal samples."""
-    problems, rows, columns = batch.raw.shape
-    is_small = problems == 1 and rows <= _SMALLEST_POOL and rows * columns <= _MOST_REPLAYED
-    is_minimal = options.sample_size == estimator.sample_size and type(options.sample_size) is int
-    has_room = options.memory_budget >= _BYTES_TO_REPLAY
-    return (
-        is_small
-        and is_minimal
-        and has_room
-        and estimator.backend.records
-        and bool(estimator.traits)
+def subsample_size(options: Options, sample_size: int) -> int:
+    return max(
+        _SMALLEST_SUBSAMPLE, int(_INLIERS_IN_A_SUBSAMPLE / options.findable_share(sample_size))
     )
 
 
-def _fit(
-    estimator: Estimator,
-    batch: Batch,
-    options: Options,
-    after_round: Callable[[Tally], None] | None,
-) -> Outcome:
-    backend, finite = estimator.backend, usable_rows(estimator.backend, batch)
-    sample_sizes = rows_for(options.sample_size, finite.counts, estimator.sample_size)
-    min_inliers = rows_for(options.min_inliers, finite.counts, 1)
-    outcome = Outcome.unsearched(finite.counts, sample_sizes, min_inliers)
-    has_enough = finite.counts >= np.maximum(sample_sizes, min_inliers)
-    before = finite
-    if estimator.ignores_copies and not options.is_trial and np.count_nonzero(has_enough):
-        finite = without_spikes(backend, finite)
-    if finite is not before:
-        outcome.facts["status"][has_enough] = DEGENERATE
-        has_enough &= finite.counts >= sample_sizes
-        min_inliers = min_inliers - (before.counts - finite.counts)  # the copies may be inliers
-    del before
+def _is_recordable(estimator: Estimator, options: Options) -> bool:
+    is_narrow = estimator.is_recordable and estimator.width <= _MOST_RECORDED_COLUMNS
+    return is_narrow and not options.history and options.memory_budget >= _BYTES_TO_RECORD
 
-    found: list[Polished] = []
-    others: list[Polished] = []
-    is_ranked = batch.quality is not None
-    for size, alike in _by_sample_size(sample_sizes, has_enough):
-        group = finite.select(backend, alike)
-        pooled = pool_size(options, size) if size == estimator.sample_size else group.lanes.width
-        for members, subsample, all_rows in pools(estimator, group, pooled, options.seed):
-            positions = np.arange(len(batch.counts))[alike][members]
-            places = members if alike is EVERYONE else positions
-            sought = min_inliers if isinstance(min_inliers, int) else min_inliers[positions]
-            search = Search(estimator, options, size, subsample, all_rows, is_ranked, sought)
-            best = search.run(after_round)
-            outcome.record_search(places, search.tally)
-            if best is not None:
-                verdicts = validate(
-                    estimator, best, subsample, all_rows.setting, search.sampler, options
-                )
-                outcome.record_verdicts(places, verdicts)
-                polish = partial(polished, all_rows, positions)
-                is_full = (search.tally["inliers"] > 0) & ~verdicts.is_simpler
-                found += polish(estimator, verdicts.best, is_full)
-                if np.count_nonzero(verdicts.is_simpler) and estimator.simpler:
-                    found += polish(estimator.simpler, verdicts.best, verdicts.is_simpler)
-                for other in verdicts.others:
-                    others += polish(estimator, *other)
-            if search.history:
-                histories = search.history.improvements(all_rows)
-                outcome.history.update(zip(positions.tolist(), histories, strict=True))
-    del finite  # make room for the residuals
 
-    _measure(estimator, batch, outcome, found)
+def _by_sample_size(task: Task, members: Array) -> Iterator[tuple[Task, Array]]:
+    """A share of each problem's finite rows."""
+    backend, problems = task.estimator.backend, task.problems
+    is_finite = backend.to_host(
+        backend.xp.isfinite(problems.stack(members, backend.xp)).all(axis=2)
+    )
+    finite = (is_finite & (np.arange(is_finite.shape[1]) < problems.counts[members, None])).sum(
+        axis=1
+    )
+    sizes = rows_for(task.options.sample_size, finite, task.estimator.sample_size)
+    for size in np.unique(sizes).tolist():
+        yield task._replace(options=task.options._replace(sample_size=size)), members[sizes == size]
+
+
+def _fit(task: Task, members: Array, rows: int, precision: Any) -> Outcome:
+    estimator, problems, _, numbers, options, quality, after_each = task
+    backend, count, is_large = estimator.backend, len(members), rows > _MOST_COPIED_ROWS
+    epsilon = problems.epsilon(members[0])
+    search, request, most = _planned(
+        estimator,
+        options[:-1],
+        isinstance(options.min_inliers, float),
+        precision,
+        quality is not None,
+        epsilon,
+        rows > _SMALLEST_SUBSAMPLE and rows,
+    )
+    key = search if _is_recordable(estimator, options) else None
+    workspace = backend.workspace(key, count, min(rows, most) if is_large else rows)
+    workspace.start(count, _FIELDS, Phase.PREPARE)
+
+    given = workspace.input("given", len(request) + 1 + numbers.shape[1], 1)[:, :, 0]
+    given[:, : len(request)] = request
+    given[:, 0], given[:, 1] = problems.counts[members], options.seed % _SEEDS
+    is_shared = isinstance(task.thresholds, float)
+    given[:, len(request)] = task.thresholds if is_shared else task.thresholds[members]
+    if numbers.size:
+        given[:, len(request) + 1 :] = numbers if len(numbers) == 1 else numbers[members]
+    for name, source in ("raw", problems), ("quality", quality):
+        if source is not None and (is_large or not backend.on_host):
+            workspace.put(name, source.stack(members, backend.xp).mT)
+        elif source is not None:
+            source.write(members, workspace.input(name, source.width, rows, has_rows=True))
+
     if options.history:
-        _end_histories(estimator, batch, outcome)
-    if np.count_nonzero(failed := outcome.judge(options.max_false_alarms)):
-        _keep_candidates(estimator, batch, outcome, others)
-        outcome.forget(np.flatnonzero(failed))
+        search = search._replace(history=History(estimator, count))
+    loop.run(search, workspace, Phase.PREPARE, after_each=after_each)
+    outcome = _collected(workspace, members, rows)
+    if search.history:
+        outcome.histories = _histories(search, workspace, outcome)
+    if Status.AMBIGUOUS in outcome.statistics[:, 1].tolist():
+        outcome.others = tuple(_others(search, workspace, of_host(outcome.statistics), rows))
+    workspace.close()
     return outcome
 
 
-def _by_sample_size(sizes: Array, is_wanted: Array) -> list[tuple[int, Members]]:
-    if isinstance(sizes, int):
-        return [(sizes, members_where(is_wanted))] if np.count_nonzero(is_wanted) else []
-    return [(x, members_where(is_wanted & (sizes == x))) for x in set(sizes[is_wanted].tolist())]
+@lru_cache(256, typed=True)
+def _planned(
+    estimator: Estimator,
+    keywords: Any,
+    is_share: bool,
+    precision: Any,
+    is_guided: bool,
+    epsilon: float,
+    rows: int,
+) -> tuple[Search, Array, int]:
+    """With the numbers of a `Request`, and the size of a subsample. `rows` is 0 if they are few."""
+    options = Options(*keywords)
+    size = int(options.sample_size)
+    most = subsample_size(options, size) if size == estimator.sample_size else MOST_ROWS
+    flags = is_guided, rows > most, rows > _MOST_COPIED_ROWS, options.is_trial
+    search = Search(estimator, size, precision, *flags, options.memory_budget)
+    return search, np.array(_request(search, options, epsilon, most), float), most
 
 
-def pool_size(options: Options, sample_size: int) -> int:
-    return max(_SMALLEST_POOL, int(_INLIERS_IN_A_POOL / options.findable_share(sample_size)))
-
-
-def _measure(estimator: Estimator, batch: Batch, outcome: Outcome, found: list[Polished]) -> None:
-    """Residuals and inliers, in float64 from the very parameters that are returned."""
-    backend, xp = estimator.backend, estimator.backend.xp
-    outcome.params, outcome.polished = (
-        np.full((len(batch.counts), estimator.layout.size), np.nan),
-        found,
+def _request(search: Search, options: Options, epsilon: float, most: int) -> Request:
+    estimator, is_share = search.estimator, isinstance(options.min_inliers, float)
+    uniform = sampling.uniform_share(search.sample_size, search.is_guided, estimator.samples_nearby)
+    return Request(
+        rows=0,
+        seed=0,
+        epsilon=epsilon,
+        subsample_size=most,
+        sample_size=search.sample_size,
+        log_risk=termination.log_risk_of(options.confidence),
+        min_iterations=options.min_iterations,
+        max_iterations=options.max_iterations,
+        min_inliers=1 if is_share else max(options.min_inliers, 1),
+        min_share=options.min_inliers * is_share,
+        log_max_false_alarms=log(options.max_false_alarms),
+        is_stated=options.is_stated,
+        uniform_share=uniform,
+        # Guided samples find models of any size.
+        hopeless_share=_HOPELESS_SCORE
+        * options.findable_share(search.sample_size)
+        * (uniform == 1),
+        optimizations=local_optimization.MOST_OPTIMIZATIONS * (estimator.dof > 0),
+        completes=estimator.rows_that_decide > 1,
+        seeks_rivals=estimator.has_twins and not search.is_trial,
     )
-    for group in found:
-        outcome.params[group.positions] = group.params
-    width = batch.counts.item(batch.counts.argmax())
-    if not found:
-        outcome.residuals = xp.full((len(batch.counts), width), np.nan)
-        outcome.inliers = xp.zeros((len(batch.counts), width), bool)
-        return
-    residuals, inliers, counts = _residuals(
-        estimator, batch, backend.held("params", outcome.params)
-    )
-    outcome.facts["support"] = backend.to_host(counts)[:, 0, 0] * (outcome.facts["status"] == OK)
-    outcome.residuals = backend.released(residuals[:, 0, :width])
-    outcome.inliers = backend.released(inliers[:, 0, :width])
 
 
-@replayed
-def _residuals(estimator: Estimator, batch: Batch, params: Array) -> tuple[Array, Array, Array]:
-    backend, constants = estimator.backend, estimator.backend.xp.asarray(batch.constants)
-    residuals, inliers = estimator.distances(params, batch.table, batch.lanes, constants)
-    counts = backend.reduce(_is_set, backend.full_lanes(len(inliers), 1), batch.lanes, inliers)
-    return residuals, inliers, counts
+def _collected(workspace: Workspace, members: Array, rows: int) -> Outcome:
+    outcome = Outcome(members, workspace.statistics().copy())
+    if (residuals := workspace.kept("residuals", rows)) is not None:
+        outcome.reports = workspace.backend.to_host(workspace.kept("report", 1))[:, :, 0]
+        outcome.residuals = residuals[:, 0]
+    return outcome
 
 
-def _keep_candidates(
-    estimator: Estimator, batch: Batch, outcome: Outcome, others: list[Polished]
-) -> None:
-    """The models that were found but not accepted, and then any that are as good."""
-    status = outcome.facts["status"]
-    if len(refused := np.flatnonzero((status == NO_STRUCTURE) | (status == AMBIGUOUS))):
-        outcome.candidates.append(outcome.as_accepted(refused))
-    for group in others:
-        if len(contested := group.positions[status[group.positions] == AMBIGUOUS]):
-            other = Outcome(outcome.facts.copy())
-            other.facts["status"] = OK
-            _measure(estimator, batch, other, [group])
-            outcome.candidates.append(other.as_accepted(contested))
+def _others(search: Search, workspace: Workspace, now: Statistics, rows: int) -> Iterator[Outcome]:
+    for phase, has in (Phase.FINISH_RIVAL, now.has_rival), (Phase.FINISH_CORE, now.is_undetermined):
+        if len(members := np.flatnonzero((has > 0) & (now.status == Status.AMBIGUOUS))):
+            workspace.request(phase, members)
+            loop.run(search, workspace, phase)
+            found = _collected(workspace, members, rows)
+            yield Outcome(
+                members, *[x[members] for x in (found.statistics, found.reports, found.residuals)]
+            )
 
 
-def _is_set(lane: Number, row: Number, mask: Table) -> Number:
-    return mask[row]
-
-
-def _end_histories(estimator: Estimator, batch: Batch, outcome: Outcome) -> None:
-    for at in np.flatnonzero(outcome.facts["status"] == OK).tolist():
-        rows: Array = slice(batch.counts[at])
-        ratios = outcome.residuals[at, rows][outcome.inliers[at, rows]] / batch.thresholds[at]
-        final = Improvement(
-            int(outcome.facts["iterations"][at]),
-            estimator.layout.unflatten(outcome.params[at].copy()),
-            len(ratios),
-            float((1 - ratios * ratios).sum()),
-        )
-        outcome.history[at] = ending_with(final, outcome.history[at])
+def _histories(search: Search, workspace: Workspace, outcome: Outcome) -> list[list[Improvement]]:
+    history, layout = cast(History, search.history), search.estimator.layout
+    histories = history.improvements(search.all_rows(workspace.state()))
+    counts = search.backend.to_host(workspace.get("raw_count")).ravel()
+    for at, now in enumerate(map(Statistics._make, outcome.statistics)):
+        if now.has_model:
+            distances = outcome.residuals[at, : counts[at]]
+            ratios = distances[distances <= now.threshold] / now.threshold
+            params = layout.unflatten(outcome.reports[at, : layout.size].copy())
+            final = Improvement(
+                int(now.iterations), params, len(ratios), float((1 - ratios * ratios).sum())
+            )
+            histories[at] = ending_with(final, histories[at])
+    return histories

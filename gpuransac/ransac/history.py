@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array
-from gpuransac.ransac.data.rows import Members, Rows
+from gpuransac.backends import Array, Lanes, State
+from gpuransac.ransac.data.rows import EVERYONE, Rows
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator, Hypotheses
+from gpuransac.ransac.state import of_host
 
 
 class Improvement(NamedTuple):
@@ -29,34 +30,34 @@ class History:
         """For each problem, the best model at each iteration that improved on it."""
 
     def note_round(
-        self,
-        members: Members,
-        done: Array,
-        determined: Array,
-        hypotheses: Hypotheses,
-        scores: Array,
+        self, state: State, determined: Array, hypotheses: Hypotheses, scores: Array, usable: Lanes
     ) -> None:
+        """Before the round is counted, but after its best models were refined."""
         models, origins, lanes = hypotheses
-        iteration = determined.cumsum(axis=2)
-        arrays = map(
-            self._estimator.backend.to_host, (iteration, origins, models, scores, lanes.counts)
+        done = of_host(state.statistics[:, :, 0]).samples
+        counted = self._estimator.backend.xp.minimum(usable.counts, state.quota[:, 0, 0])
+        arrays = (
+            done,
+            counted,
+            determined.cumsum(axis=2),
+            origins,
+            models,
+            scores,
+            lanes.counts,
+            state.best,
         )
-        for problem, before, numbers, origin, own, score, count in zip(
-            np.arange(len(self._records))[members], done, *arrays, strict=True
+        members = np.arange(len(self._records))[
+            EVERYONE if state.members is None else state.members
+        ]
+        for problem, before, more, numbers, origin, own, score, count, best in zip(
+            members, *map(self._estimator.backend.to_host, arrays), strict=True
         ):
             when = before + numbers[0, origin[0, :count].astype(int) % numbers.shape[1]]
             order = np.argsort(when, kind="stable")
             leads = score[0, order] >= np.maximum.accumulate(score[0, order])
             for lane in order[leads & (score[0, order] > self._records[problem])]:
                 self._note(problem, when[lane], own[:, lane], score[0, lane])
-
-    def note_refined(self, members: Members, done: Array, refined: Array) -> None:
-        problems = np.arange(len(self._records))[members]
-        for problem, when, own in zip(
-            problems, done, self._estimator.backend.to_host(refined), strict=True
-        ):
-            best = own[:, own[SCORE].argmax()]
-            self._note(problem, when, best[PARAMS], best[SCORE])
+            self._note(problem, before + more, best[PARAMS, 0], best[SCORE, 0])
 
     def improvements(self, all_rows: Rows) -> list[list[Improvement]]:
         """Each problem's records, in the data's frame and with their support among all rows."""
@@ -88,7 +89,7 @@ class History:
 
 
 def ending_with(final: Improvement, earlier: list[Improvement]) -> list[Improvement]:
-    """The improvements that hold on all rows, as opposed to on the pool alone."""
+    """The improvements that hold on all rows, as opposed to on the subsample alone."""
     history: list[Improvement] = []
     for entry in earlier:
         to_beat = history[-1].score if history else 0

@@ -21,20 +21,21 @@ from gpuransac.ransac.options import Options, checked_thresholds
 from gpuransac.ransac.results import Call
 
 _LEAST_BUDGET = 1 << 16
+_NO_LAYOUT = Layout(None, ((0,),))
 
 
 class Job(NamedTuple):
     model: AnyModel
     problems: Problems
-    thresholds: Array
-    """NaN until they are estimated, if `is_auto`."""
-    is_auto: bool
-    scores: Problems | None
+    thresholds: Any
+    """One float, or one for each problem; None for "auto"."""
+    quality: Problems | None
     backend_name: str
     runner: Backend
     estimator: Any
     """None for data without rows or columns, for which there is nothing to trace."""
-    minimal: int
+    numbers: Array
+    """The model's: a row for each problem, or one that they share."""
     options: Options
 
     @classmethod
@@ -43,52 +44,46 @@ class Job(NamedTuple):
         model: AnyModel,
         problems: Problems,
         threshold: Any,
-        *,
         quality: Any,
         backend: str | None,
         memory_budget: int | None,
-        **keywords: Any,
+        seed: Any,
+        *keywords: Any,
     ) -> Job:
+        """The keywords are as for `Options.checked`."""
         model, count = _checked_copy(model), len(problems.counts)
         check_problem_count(model, count)
         is_auto = isinstance(threshold, str) and threshold == "auto"
-        thresholds = np.full(count, np.nan) if is_auto else checked_thresholds(threshold, count)
+        thresholds = None if is_auto else checked_thresholds(threshold, count)
         scores = None if quality is None else qualities(quality, problems)
 
         rows = sum(problems.counts.tolist())
-        chosen = backends.choose(backend, rows=rows, on_device=problems.device is not None)
+        chosen = runner = backends.choose(backend, rows=rows, on_device=problems.device is not None)
         minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
-        columns = problems.columns or getattr(model, "columns", None)
-        estimator = estimator_for(model, columns, chosen) if columns else None
-        if is_auto and estimator and not estimator.noise_dimensions:
-            raise ValueError(
-                f'threshold must be a number for this {type(model).__name__}: "auto" needs a model '
-                "that sets noise_dimensions"
+        estimator = numbers = usual = None
+        if columns := problems.columns or getattr(model, "columns", None):
+            estimator, numbers = estimator_for(model, columns, chosen)
+            runner, minimal, usual = (
+                estimator.backend,
+                estimator.sample_size,
+                estimator.usual_iterations,
             )
-        runner, minimal = (
-            (estimator.backend, estimator.sample_size) if estimator else (chosen, minimal)
-        )
+            if is_auto and not estimator.noise_dimensions:
+                raise ValueError(
+                    f'threshold must be a number for this {type(model).__name__}: "auto" needs a '
+                    "model that sets noise_dimensions"
+                )
         budget = runner.memory_budget if memory_budget is None else memory_budget
-        usual = estimator.usual_iterations if estimator else None
-        options = Options.checked(minimal, usual, memory_budget=budget, **keywords)
-        is_minimal = options.sample_size == minimal and isinstance(options.sample_size, int)
-        if isinstance(model, ArrayModel) and model.refit is None and not is_minimal:
+        options = Options.checked(minimal, usual, seed, *keywords, budget)
+        is_minimal = options.sample_size == minimal and type(options.sample_size) is int
+        if not is_minimal and isinstance(model, ArrayModel) and model.refit is None:
             raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
         if is_auto:
             options = options._replace(is_stated=False)
         if count > 1:
             options = options._replace(memory_budget=options.memory_budget // runner.workers)
         return cls(
-            model,
-            problems,
-            thresholds,
-            is_auto,
-            scores,
-            chosen.name,
-            runner,
-            estimator,
-            minimal,
-            options,
+            model, problems, thresholds, scores, chosen.name, runner, estimator, numbers, options
         )
 
     def within_memory[Result](self, work: Callable[[Job], Result]) -> Result:
@@ -111,24 +106,38 @@ class Job(NamedTuple):
                 )
             job = self._replace(options=self.options._replace(memory_budget=budget))
 
+    def thresholds_of(self, members: Array) -> Array:
+        """NaN for "auto"."""
+        given = np.nan if self.thresholds is None else self.thresholds
+        return np.broadcast_to(given, len(self.problems.counts))[members]
+
     def batch(self, members: Array) -> Batch:
-        counts, options = self.problems.counts[members], self.estimator.options
-        constants = np.empty((len(members), 1 + options.shape[1]))
-        constants[:, 0] = self.thresholds[members]
-        constants[:, 1:] = options if len(options) == 1 else options[members]
-        raw = self.problems.stack(members, self.runner.xp)
-        quality = self.scores and self.scores.stack(members, self.runner.xp).transpose(0, 2, 1)
-        return Batch(raw, self.runner.lanes(counts), counts, constants, quality)
+        counts, numbers, xp = self.problems.counts[members], self.numbers, self.runner.xp
+        constants = np.empty((len(members), 1 + numbers.shape[1]))
+        constants[:, 0] = self.thresholds_of(members)
+        constants[:, 1:] = numbers if len(numbers) == 1 else numbers[members]
+        quality = self.quality and self.quality.stack(members, xp).mT
+        return Batch(
+            self.problems.stack(members, xp), self.runner.lanes(counts), counts, constants, quality
+        )
 
     def call(self) -> Call:
         """Only after the search, when an `ArrayModel` has shown how many parameters it has."""
         estimator, problems = self.estimator, self.problems
-        columns, layout = (
-            (estimator.columns, estimator.layout) if estimator else (None, Layout(None, ((0,),)))
+        columns, layout = (estimator.columns, estimator.layout) if estimator else (None, _NO_LAYOUT)
+        forms = (
+            problems.grids,
+            isinstance(problems, Stacked),
+            problems.device and problems.device.id,
         )
-        forms = problems.grids, isinstance(problems, Stacked), self.options.history
         return Call(
-            self.model, self.backend_name, columns, layout, self.thresholds, problems.counts, *forms
+            self.model,
+            self.backend_name,
+            columns,
+            layout,
+            problems.counts,
+            *forms,
+            self.options.history,
         )
 
 

@@ -1,5 +1,6 @@
 """The keywords of `fit` and `fit_many`, checked in one place."""
 
+from functools import lru_cache
 from numbers import Integral
 from random import SystemRandom
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.arguments import checked_count, checked_number
-from gpuransac.backends import Array, on_host
+from gpuransac.backends import on_host
 
 DEFAULT_MAX_ITERATIONS = 100_000
 DEFAULT_MIN_ITERATIONS = 100
@@ -20,7 +21,6 @@ class Options(NamedTuple):
     max_iterations: int
     min_inliers: int | float
     sample_size: int | float
-    seed: int
     history: bool
     memory_budget: int
     max_false_alarms: float
@@ -29,6 +29,7 @@ class Options(NamedTuple):
     """Whether the user gave the threshold."""
     is_trial: bool = False
     """A step of "auto" or of `detect`: spikes are gone already, and ambiguity does not matter."""
+    seed: int = 0
 
     def findable_share(self, sample_size: int) -> float:
         """The share of inliers that gives one clean sample in a whole search."""
@@ -36,51 +37,60 @@ class Options(NamedTuple):
 
     @classmethod
     def checked(
-        cls,
-        minimal: int,
-        usual_iterations: int | None = None,
-        *,
-        confidence: Any,
-        min_iterations: Any,
-        max_iterations: Any,
-        min_inliers: Any,
-        sample_size: Any,
-        seed: Any,
-        history: bool,
-        memory_budget: Any,
-        max_false_alarms: Any,
+        cls, minimal: int, usual_iterations: int | None, seed: Any, *keywords: Any
     ) -> Options:
-        if not 0 < checked_number("confidence", confidence) <= 1:
-            raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
-        most_alarms = np.inf if max_false_alarms is None else max_false_alarms
-        if not checked_number("max_false_alarms", most_alarms) > 0:
-            raise ValueError(f"max_false_alarms must be positive or None, not {max_false_alarms}")
-        least = DEFAULT_MIN_ITERATIONS if min_iterations is None else min_iterations
-        least = checked_count("min_iterations", least, least=0)
-        if max_iterations is None:
-            usual = DEFAULT_MAX_ITERATIONS if usual_iterations is None else usual_iterations
-            max_iterations = min(max(usual, least, 1), DEFAULT_MAX_ITERATIONS)
-        max_iterations = checked_count("max_iterations", max_iterations, least=1)
-        min_iterations = min(least, max_iterations) if min_iterations is None else least
-        if min_iterations > max_iterations:
-            raise ValueError(
-                f"min_iterations ({min_iterations}) exceeds max_iterations ({max_iterations})"
-            )
-        return cls(
-            float(confidence),
-            min_iterations,
-            max_iterations,
-            minimal if min_inliers is None else _count_or_share("min_inliers", min_inliers, 0),
-            minimal
-            if sample_size is None
-            else _count_or_share("sample_size", sample_size, minimal),
+        """From the other keywords in the order that `_checked` takes them."""
+        try:
+            options = _checked(minimal, usual_iterations, *keywords)
+        except TypeError:  # perhaps only that one of them cannot be hashed
+            options = _checked.__wrapped__(minimal, usual_iterations, *keywords)
+        seed = (
             SystemRandom().getrandbits(128)
             if seed is None
-            else checked_count("seed", seed, least=0),
-            bool(history),
-            checked_count("memory_budget", memory_budget, least=1),
-            float(most_alarms),
+            else checked_count("seed", seed, least=0)
         )
+        return cls._make((*options[:-1], seed))
+
+
+@lru_cache(64, typed=True)
+def _checked(
+    minimal: int,
+    usual_iterations: int | None,
+    confidence: Any,
+    min_iterations: Any,
+    max_iterations: Any,
+    min_inliers: Any,
+    sample_size: Any,
+    history: bool,
+    max_false_alarms: Any,
+    memory_budget: Any,
+) -> Options:
+    if not 0 < checked_number("confidence", confidence) <= 1:
+        raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
+    most_alarms = np.inf if max_false_alarms is None else max_false_alarms
+    if not checked_number("max_false_alarms", most_alarms) > 0:
+        raise ValueError(f"max_false_alarms must be positive or None, not {max_false_alarms}")
+    least = DEFAULT_MIN_ITERATIONS if min_iterations is None else min_iterations
+    least = checked_count("min_iterations", least, least=0)
+    if max_iterations is None:
+        usual = DEFAULT_MAX_ITERATIONS if usual_iterations is None else usual_iterations
+        max_iterations = min(max(usual, least, 1), DEFAULT_MAX_ITERATIONS)
+    max_iterations = checked_count("max_iterations", max_iterations, least=1)
+    min_iterations = min(least, max_iterations) if min_iterations is None else least
+    if min_iterations > max_iterations:
+        raise ValueError(
+            f"min_iterations ({min_iterations}) exceeds max_iterations ({max_iterations})"
+        )
+    return Options(
+        float(confidence),
+        min_iterations,
+        max_iterations,
+        minimal if min_inliers is None else _count_or_share("min_inliers", min_inliers, 0),
+        minimal if sample_size is None else _count_or_share("sample_size", sample_size, minimal),
+        bool(history),
+        checked_count("memory_budget", memory_budget, least=1),
+        float(most_alarms),
+    )
 
 
 def rows_for(amount: int | float, rows: Any, least: int) -> Any:
@@ -91,9 +101,10 @@ def rows_for(amount: int | float, rows: Any, least: int) -> Any:
     return np.maximum(np.ceil(amount * rows * (1 - 1e-12)).astype(np.int64), least)
 
 
-def checked_thresholds(threshold: Any, problems: int) -> Array:
+def checked_thresholds(threshold: Any, problems: int) -> Any:
+    """One float, or an array with one for each problem."""
     if type(threshold) is float and 0 < threshold < np.inf:
-        return np.array([threshold]).repeat(problems)
+        return threshold
     values = np.asarray(on_host(threshold))
     if values.dtype.kind not in "fiu":
         raise TypeError(f'threshold must be a positive number or "auto", not {threshold!r}')
@@ -104,7 +115,7 @@ def checked_thresholds(threshold: Any, problems: int) -> Array:
     valid = (values > 0) & (values < np.inf)
     if np.count_nonzero(valid) < valid.size:
         raise ValueError(f"threshold must be positive and finite, not {values[~valid].flat[0]}")
-    return np.zeros(problems) + values
+    return values.astype(float) if values.ndim else float(values)
 
 
 def _count_or_share(name: str, value: Any, least: int) -> int | float:

@@ -4,12 +4,14 @@ from typing import Any
 
 lazy from tqdm.auto import tqdm
 
-from gpuransac.ransac.stages.termination import Tally
+from gpuransac.backends import Workspace
+from gpuransac.ransac.state import Statistics
 
 
 class Progress:
     def __init__(self, total: int, *, shown: bool, unit: str = "fits") -> None:
         self._counts_iterations = (total, unit) == (1, "fits")
+        self.is_shown = shown
         self._bar: Any = None
         if shown:
             self._bar = (
@@ -18,10 +20,11 @@ class Progress:
                 else tqdm(total=total, unit=f" {unit}")
             )
 
-    def after_round(self, tally: Tally) -> None:
+    def after_phase(self, workspace: Workspace) -> None:
         if self._bar is not None and self._counts_iterations:
-            self._bar.total = int(tally["iterations"][0] + tally["wanted"][0])
-            self._bar.update(int(tally["iterations"][0]) - self._bar.n)
+            now = Statistics(*workspace.statistics()[0])
+            self._bar.total = int(now.iterations + now.wanted)
+            self._bar.update(int(now.iterations) - self._bar.n)
 
     def after_batch(self, done: int) -> None:
         if self._bar is not None and not self._counts_iterations:

@@ -1,14 +1,14 @@
 """What `fit` and `fit_many` return."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuransac import backends
 from gpuransac.backends import Array, device_of, module_of
 from gpuransac.models import AnyModel
 from gpuransac.models.layout import Layout, as_dict
@@ -16,7 +16,9 @@ from gpuransac.models.options import for_problem
 from gpuransac.ransac.data.problems import Grids, on_grid
 from gpuransac.ransac.estimators.choosing import distances
 from gpuransac.ransac.history import Improvement
-from gpuransac.ransac.outcome import FACTS, OK, REASONS, Facts, Outcome, explain, false_alarms
+from gpuransac.ransac.outcome import REASONS, Outcome, explain, false_alarms, merged
+from gpuransac.ransac.standard_errors import normal_equations
+from gpuransac.ransac.state import Statistics, Status, of_host
 
 
 class Call(NamedTuple):
@@ -26,90 +28,135 @@ class Call(NamedTuple):
     backend: str
     columns: Any
     layout: Layout
-    thresholds: Array
     rows: Array
     grids: Grids
     is_stacked: bool
+    device: int | None
     has_history: bool
 
 
-@dataclass(eq=False, repr=False)
 class Fit:
-    """One problem's result. Finding no model is a result too, with `ok` false."""
+    """One problem's result. Finding no model is a result too, with `ok` false.
 
-    model: AnyModel
-    ok: bool
-    reason: str | None
-    """None, or a stable code for the failure, such as "no_structure" or "ambiguous"."""
-    message: str
-    """A sentence for people: what was found, or the cause of failure and what to change."""
-    params: Any
-    """The model's parameters as float64 in the data's frame, or None."""
-    inliers: Array
-    """Exactly ``residuals <= threshold``."""
-    residuals: Array
-    """Each input row's distance from the model: NaN for a skipped row, or if there is no model."""
-    n_inliers: int
-    converged: bool
-    """False if `max_iterations` ended the search before it reached the confidence asked for."""
-    confidence: float
-    threshold: float
-    iterations: int
-    backend: str
-    history: list[Improvement] | None
-    false_alarms: float
-    """How many models this well supported would be expected in data without structure."""
-    candidates: tuple[Fit, ...]
-    """For "no_structure" and "ambiguous": the models that were found, best first."""
-    _columns: Any
-    _equations: Callable[[], tuple[Any, int] | None]
+    Each field is worked out when it is first read.
+    """
 
-    @classmethod
-    def _of(cls, call: Call, problem: int, outcome: Outcome, at: int) -> Fit:
-        facts = Facts(*outcome.facts.item(at))
-        ok, rows = facts.status == OK, call.rows.item(problem)
-        threshold, grid = call.thresholds.item(problem), call.grids.get(problem)
-        candidates = [
-            cls._of(call, problem, other, int(place))
-            for other in outcome.candidates
-            for place in np.flatnonzero(other.positions == at)
-        ]
-        return cls(
-            model=for_problem(call.model, problem),
-            ok=ok,
-            reason=REASONS[facts.status],
-            message=explain(facts, threshold),
-            params=call.layout.unflatten(outcome.params[at].copy()) if ok else None,
-            inliers=on_grid(outcome.inliers[at, :rows], grid),
-            residuals=on_grid(outcome.residuals[at, :rows], grid),
-            n_inliers=facts.support if ok else 0,
-            converged=facts.converged,
-            confidence=abs(float(np.expm1(facts.log_risk))),
-            threshold=threshold,
-            iterations=facts.iterations,
-            backend=call.backend,
-            history=outcome.history.get(at, []) if call.has_history else None,
-            false_alarms=float(false_alarms(facts.log_false_alarms)),
-            candidates=tuple(candidates),
-            _columns=call.columns,
-            _equations=partial(outcome.equations, at),
+    def __init__(self, call: Call, problem: int, outcome: Outcome, at: int) -> None:
+        self._source = call, problem, outcome, at
+        self.backend, self._columns = call.backend, call.columns
+        self.ok: bool = outcome.statistics.item(at, 1) == Status.OK
+
+    @cached_property
+    def _statistics(self) -> Statistics:
+        return Statistics._make(self._source[2].statistics[self._source[3]].tolist())
+
+    @cached_property
+    def model(self) -> AnyModel:
+        model: AnyModel = for_problem(self._source[0].model, self._source[1])
+        return model
+
+    @cached_property
+    def reason(self) -> str | None:
+        """None, or a stable code for the failure, such as "no_structure" or "ambiguous"."""
+        return None if self.ok else REASONS[int(self._statistics.status)]
+
+    @cached_property
+    def message(self) -> str:
+        """A sentence for people: what was found, or the cause of failure and what to change."""
+        return explain(self.reason, self._statistics)
+
+    @cached_property
+    def params(self) -> Any:
+        """The model's parameters as float64 in the data's frame, or None."""
+        call, _, outcome, at = self._source
+        return (
+            call.layout.unflatten(outcome.reports[at, : call.layout.size].copy())
+            if self.ok
+            else None
         )
 
-    def __bool__(self) -> bool:
-        return self.ok
+    @cached_property
+    def residuals(self) -> Array:
+        """Each input row's distance from the model: NaN for a skipped row, or without a model."""
+        call, problem, outcome, at = self._source
+        rows = call.rows.item(problem)
+        found = outcome.residuals[at, :rows] if self.ok else _unmeasured(call, (rows,))
+        return on_grid(found, call.grids.get(problem))
+
+    @cached_property
+    def inliers(self) -> Array:
+        """Exactly ``residuals <= threshold``."""
+        return _within(self.residuals, self.threshold)
+
+    @cached_property
+    def n_inliers(self) -> int:
+        return int(self._statistics.support) if self.ok else 0
+
+    @cached_property
+    def converged(self) -> bool:
+        """False if `max_iterations` ended the search before it reached the confidence asked for."""
+        return bool(self._statistics.converged)
+
+    @cached_property
+    def confidence(self) -> float:
+        return abs(float(np.expm1(self._statistics.log_risk)))
+
+    @cached_property
+    def threshold(self) -> float:
+        return float(self._source[2].statistics.item(self._source[3], 2))
+
+    @cached_property
+    def iterations(self) -> int:
+        return int(self._statistics.iterations)
+
+    @cached_property
+    def history(self) -> list[Improvement] | None:
+        call, _, outcome, at = self._source
+        return (outcome.histories[at] if outcome.histories else []) if call.has_history else None
+
+    @cached_property
+    def false_alarms(self) -> float:
+        """How many models this well supported would be expected in data without structure."""
+        return float(false_alarms(self._statistics.log_false_alarms))
+
+    @cached_property
+    def candidates(self) -> tuple[Fit, ...]:
+        """For "no_structure" and "ambiguous": the models that were found, best first."""
+        if self.reason not in ("no_structure", "ambiguous") or not self._statistics.has_model:
+            return ()
+        call, problem, outcome, at = self._source
+        others = [
+            (x, int(place)) for x in outcome.others for place in np.flatnonzero(x.members == at)
+        ]
+        found = tuple(Fit(call, problem, *source) for source in [(outcome, at), *others])
+        for candidate in found:
+            candidate.ok = True
+        return found
 
     @cached_property
     def standard_errors(self) -> Any:
         """Named and shaped like `params`. None for a failure, and for a model without formulas."""
-        if not self.ok or not (found := self._equations()):
+        equations, at = self._equations() if self.ok else (None, 0)
+        if equations is None:
             return None
         with device_of([self.residuals]) or nullcontext():
-            ratios = self.residuals[self.inliers] / self.threshold
-            return found[0].errors(found[1], self.params, ratios)
+            return equations.errors(at, self.params, self.residuals[self.inliers] / self.threshold)
+
+    def _equations(self) -> tuple[Any, int]:
+        (call, _, outcome, at), is_simpler = self._source, bool(self._statistics.is_simpler)
+        if is_simpler not in outcome.equations:
+            facts = self.model, call.columns, call.backend, outcome.reports, is_simpler
+            outcome.equations[is_simpler] = normal_equations(*facts)
+        return outcome.equations[is_simpler], at
+
+    def __bool__(self) -> bool:
+        return self.ok
 
     def __getstate__(self) -> dict[str, Any]:
-        """The equations belong to a whole batch, and to kernels that cannot be pickled."""
-        return vars(self) | {"standard_errors": self.standard_errors, "_equations": None}
+        """Without the rest of the batch."""
+        lazy = [name for name, x in vars(Fit).items() if isinstance(x, cached_property)]
+        names = "ok", "backend", "_columns", *[name for name in lazy if name[0] != "_"]
+        return {name: getattr(self, name) for name in names}
 
     def distance(self, data: Any) -> Array:
         """The distance of new rows from the model, as in `residuals`."""
@@ -153,54 +200,57 @@ def describe_params(params: Any) -> dict[str, Any]:
 class Fits(Sequence[Fit]):
     """Many problems' results, as columns with one entry a problem. Indexing gives a `Fit`."""
 
-    def __init__(self, call: Call, batches: list[tuple[Array, Outcome]]) -> None:
-        self.model, self.backend, self.threshold = call.model, call.backend, call.thresholds
-        self._call = call
-        self._outcomes = [outcome for _, outcome in batches]
-        self._facts = np.empty(len(self), FACTS)
-        self._params = np.full((len(self), call.layout.size), np.nan)
+    def __init__(self, call: Call, outcomes: list[Outcome]) -> None:
+        self.model, self.backend = call.model, call.backend
+        self._call, self._outcomes = call, outcomes
         self._places = np.empty((2, len(self)), np.int64)
-        for number, (members, outcome) in enumerate(batches):
-            self._facts[members] = outcome.facts
-            self._params[members, : outcome.params.shape[1]] = outcome.params
+        for number, outcome in enumerate(outcomes):
+            members = outcome.members
             self._places[0, members], self._places[1, members] = number, np.arange(len(members))
+        self._statistics = merged(outcomes, len(self))
+        self.threshold = self._statistics.threshold
 
     @property
     def ok(self) -> Array:
-        return self._facts["status"] == OK
+        return self._statistics.status == Status.OK
 
     @property
     def reason(self) -> Array:
-        return np.array(REASONS)[self._facts["status"]]
+        return np.array(REASONS)[self._statistics.status.astype(int)]
 
     @property
     def message(self) -> list[str]:
         return [fit.message for fit in self]
 
-    @property
+    @cached_property
     def params(self) -> Any:
         """The model's parameters, each with a leading axis of problems; NaN where one failed."""
-        return self._call.layout.unflatten(self._params)
+        params = np.empty((len(self), size := self._call.layout.size))
+        for outcome in self._outcomes:
+            if outcome.reports is not None:
+                params[outcome.members] = outcome.reports[:, :size]
+        params[~self.ok] = np.nan
+        return self._call.layout.unflatten(params)
 
     @property
     def n_inliers(self) -> Array:
-        return self._facts["support"] * self.ok
+        return self._statistics.support.astype(np.int64) * self.ok
 
     @property
     def converged(self) -> Array:
-        return self._facts["converged"]
+        return self._statistics.converged > 0
 
     @property
     def confidence(self) -> Array:
-        return abs(np.expm1(self._facts["log_risk"]))
+        return abs(np.expm1(self._statistics.log_risk))
 
     @property
     def iterations(self) -> Array:
-        return self._facts["iterations"]
+        return self._statistics.iterations.astype(np.int64)
 
     @property
     def false_alarms(self) -> Array:
-        return false_alarms(self._facts["log_false_alarms"])
+        return false_alarms(self._statistics.log_false_alarms)
 
     @property
     def candidates(self) -> list[tuple[Fit, ...]]:
@@ -217,12 +267,18 @@ class Fits(Sequence[Fit]):
     @cached_property
     def inliers(self) -> Any:
         """A (problems, rows) array for stacked problems, and a list of arrays for a list."""
-        return self._per_row("inliers")
+        if not self._call.is_stacked:
+            return [*map(_within, self.residuals, self.threshold.tolist(), strict=True)]
+        return _within(self.residuals, self.threshold.reshape(-1, *[1] * (self.residuals.ndim - 1)))
 
     @cached_property
     def residuals(self) -> Any:
         """In the same form as `inliers`."""
-        return self._per_row("residuals")
+        if not self._call.is_stacked:
+            return [fit.residuals for fit in self]
+        if not len(self):
+            return np.empty((0, 0))
+        return on_grid(self._stacked_residuals(), self._call.grids.get(0))
 
     def __len__(self) -> int:
         return len(self._call.rows)
@@ -243,7 +299,7 @@ class Fits(Sequence[Fit]):
         if isinstance(chosen, range):
             return [self[problem] for problem in chosen]
         number, at = self._places[:, chosen].tolist()
-        return Fit._of(self._call, chosen, self._outcomes[number], at)
+        return Fit(self._call, chosen, self._outcomes[number], at)
 
     def __repr__(self) -> str:
         ok = self.ok
@@ -253,16 +309,27 @@ class Fits(Sequence[Fit]):
         reasons, counts = np.unique(self.reason[~ok].astype(str), return_counts=True)
         return ", ".join([text, *[f"{n:,} {why}" for why, n in zip(reasons, counts, strict=True)]])
 
-    def _per_row(self, name: str) -> Any:
-        arrays, grids = [getattr(outcome, name) for outcome in self._outcomes], self._call.grids
-        if not self._call.is_stacked:
-            places = zip(*self._places.tolist(), self._call.rows.tolist(), strict=True)
-            return [
-                on_grid(arrays[number][at, :rows], grids.get(problem))
-                for problem, (number, at, rows) in enumerate(places)
-            ]
-        if not arrays:
-            return np.empty((0, 0), bool if name == "inliers" else float)
-        with device_of(arrays) or nullcontext():
-            joined = module_of(arrays[0]).concatenate(arrays) if arrays[1:] else arrays[0]
-        return on_grid(joined, grids.get(0))
+    def _stacked_residuals(self) -> Array:
+        first, *others = self._outcomes
+        if not others and self.ok.all():
+            return first.residuals
+        joined = _unmeasured(self._call, (len(self), self._call.rows[0]))
+        with device_of([joined]) or nullcontext():
+            for outcome in self._outcomes:
+                if len(ok := np.flatnonzero(of_host(outcome.statistics).status == Status.OK)):
+                    joined[outcome.members[ok]] = outcome.residuals[ok]
+        return joined
+
+
+def _unmeasured(call: Call, shape: tuple[int, ...]) -> Array:
+    if call.device is None:
+        return np.full(shape, np.nan)
+    with backends.cupy().cuda.Device(call.device):
+        return backends.cupy().full(shape, np.nan)
+
+
+def _within(residuals: Array, threshold: Any) -> Array:
+    if type(residuals) is np.ndarray:
+        return residuals <= threshold
+    with residuals.device:
+        return residuals <= module_of(residuals).asarray(threshold)

@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 
 from gpuransac import backends
-from gpuransac.backends import Array, on_host
+from gpuransac.backends import Array, Backend
 from gpuransac.formula import Number, Vector, where
 from gpuransac.formula.derivatives import linearize
 from gpuransac.formula.matrices import symmetric
-from gpuransac.formula.program import Formula, Table
+from gpuransac.formula.program import Formula
+from gpuransac.models import AnyModel
+from gpuransac.models.base import Columns, total_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.traced import TracedModel
 from gpuransac.ransac.data.rows import Setting
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS
+from gpuransac.ransac.estimators.choosing import estimator_for
+from gpuransac.ransac.estimators.formulas import FormulaEstimator
 
 _SHELL = 0.75  # thresholds, from where on the inliers show how many rows lie at the threshold
 _LEAST_EIGENVALUE = 1e-15
@@ -25,13 +29,14 @@ _NUDGE = 1e-3  # standard errors
 
 @dataclass
 class NormalEquations:
-    """Those of a group of problems, which stay on the device until an error is asked for."""
+    """Those of a group of problems."""
 
     traced: TracedModel
-    state: Array
-    """As `Estimator.polish` gives it."""
-    setting: Array
-    frame: Array
+    backend: Backend
+    reports: Array
+    """(problems, fields) on the host, as `finishing.reported` gives them."""
+    dof: int
+    """That they have room for."""
 
     def errors(self, at: int, params: Any, ratios: Array) -> Any:
         """For one problem, with its inliers' distances in thresholds."""
@@ -49,14 +54,16 @@ class NormalEquations:
     @cached_property
     def _deviations(self) -> Array:
         """(problems, parameters, dof): a root of the covariance of one row with noise of 1."""
-        state, setting, frame = map(on_host, (self.state, self.setting, self.frame))
-        size, dof, numpy = self.traced.layout.size, self.traced.dof, backends.get("numpy")
+        traced, size, dof = self.traced, self.traced.layout.size, self.traced.dof
+        sizes = [size, 4 + size + self.dof * (self.dof + 3) // 2, 3 * total_columns(traced.columns)]
+        sizes[2] *= traced.is_framed
+        _, state, frame, setting = np.split(self.reports, np.cumsum(sizes), axis=1)
         params, products = np.split(state[:, PARAMS], [size], axis=1)
-        lanes = numpy.full_lanes(len(state), 1)
-        slopes, is_free = numpy.map(_sensitivity(self.traced), lanes, params, setting, frame)
+        arrays = params, setting, frame if traced.is_framed else None
+        slopes, is_free = self.backend.once(_sensitivity(traced), *arrays)
 
         with np.errstate(all="ignore"):
-            per_row = products[:, dof : dof + dof * (dof + 1) // 2, 0] / state[:, INLIERS]
+            per_row = products[:, dof : dof + dof * (dof + 1) // 2] / state[:, INLIERS, None]
             information = symmetric(per_row * Setting.read(setting.T).inverse_square[:, None], dof)
             units = np.nan_to_num(
                 is_free[:, :, 0] / np.sqrt(information.diagonal(0, 1, 2)), posinf=1e150
@@ -108,9 +115,9 @@ class StandardErrors:
 
 @lru_cache(64)
 def _sensitivity(traced: TracedModel) -> Formula:
-    def sensitivity(lane: Number, models: Table, numbers: Vector, frame: Vector | None) -> Any:
+    def sensitivity(lane: Number, params: Vector, numbers: Vector, frame: Vector | None) -> Any:
         """How the returned parameters follow a step, and which of its entries no limit holds."""
-        model, params = traced.bind(Setting.read(numbers).options), models[lane]
+        model = traced.bind(Setting.read(numbers).options)
 
         def returned(step: Vector) -> Vector:
             moved = traced.update(model, params, step)
@@ -122,3 +129,15 @@ def _sensitivity(traced: TracedModel) -> Formula:
         return linearize(lane.tape, returned, traced.dof)[1], is_free
 
     return sensitivity
+
+
+def normal_equations(
+    model: AnyModel, columns: Columns, backend: str, reports: Array, is_simpler: bool = False
+) -> NormalEquations | None:
+    """None for a model that has no formulas."""
+    host = backends.choose("numpy" if backend == "numpy" else "auto", rows=0, on_device=False)
+    estimator, _ = estimator_for(model, columns, host)
+    used = estimator.simpler if is_simpler else estimator
+    if not isinstance(used, FormulaEstimator):
+        return None
+    return NormalEquations(used.formulas.traced, host, reports, estimator.dof)

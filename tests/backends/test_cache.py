@@ -35,10 +35,12 @@ def test_without_a_usable_folder_nothing_is_kept(monkeypatch, folder):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only there do both linkers work")
 def test_code_for_another_linker_is_kept_apart(tmp_path, monkeypatch):
+    counts = []
     for has_jitlink in (True, False):
         monkeypatch.setattr(compiler, "_HAS_JITLINK", has_jitlink)
         compiler.Compiler()
-    assert len(list((tmp_path / "cache").iterdir())) == 2
+        counts.append(len(list((tmp_path / "cache").iterdir())))
+    assert counts[1] == 2 * counts[0] > 0
 
 
 def test_a_second_process_compiles_nothing():

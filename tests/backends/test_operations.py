@@ -6,7 +6,7 @@ import pytest
 from gpuransac import backends
 from gpuransac.backends import Loop
 from gpuransac.formula import repeat, where
-from gpuransac.formula.values import ARITHMETIC, COMPARISONS, FUNCTIONS
+from gpuransac.formula.values import ARITHMETIC, COMPARISONS, FUNCTIONS, hashed
 
 UFUNCS = [
     getattr(np, name)
@@ -137,11 +137,31 @@ def test_reduce_sums_each_problems_own_rows(run, lanes, rows, masked):
 
 @pytest.mark.parametrize("width", [1, 33, 1000, 50_001])
 def test_compact_lists_set_lanes_in_order(run, width):
-    mask = rng.random((3, 1, width)) < np.array([0, 0.3, 1])[:, None, None]
-    indices, lanes = run.backend.compact(run.backend.xp.asarray(mask))
+    mask = rng.random((3, 2, width)) < np.array([0, 0.3, 1])[:, None, None]
+    indices, lanes = run.backend.compact(
+        run.backend.xp.asarray(mask), run.backend.full_lanes(3, width)
+    )
     assert lanes.counts.tolist() == mask.sum(axis=(1, 2)).tolist()
-    for found, own in zip(run.backend.to_host(indices)[:, 0], mask[:, 0], strict=True):
+    for found, own in zip(run.backend.to_host(indices)[:, 0], mask, strict=True):
         assert found.tolist() == [*np.flatnonzero(own), *[0] * (lanes.width - own.sum())]
+
+
+def test_argmax_gives_each_groups_first_best_lane(run):
+    values = run.backend.xp.asarray([[[1, 0, 2, 5, 0, 2, 5.0]]])
+    places = run.backend.argmax(values, run.backend.full_lanes(1, 7), 3)
+    assert places.ravel().tolist() == [3, -1, 2]
+
+
+def test_hashes_are_the_same_on_every_backend(run):
+    def bits(lane, key):
+        return hashed(key, lane)
+
+    found, expected = (
+        x.map(bits, x.full_lanes(1, 4096), x.filled((1,), -7, np.int32)).ravel().tolist()
+        for x in (run.backend, backends.get("numpy"))
+    )
+    assert found == expected
+    assert abs(np.unpackbits(np.int32(found).view(np.uint8)).mean() - 0.5) < 0.005
 
 
 def test_sorting_copes_with_ties(run):

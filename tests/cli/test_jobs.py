@@ -205,15 +205,15 @@ def on_software_device(device, **variables):
 # Each worker imports the main script too, so this notes the devices on which each takes memory.
 SPY = """
 import os, gpuransac.ransac.api as api
-fit_batch = api.fit_batch
-def spy(steps, batch, *others):
+fit_members = api.fit_members
+def spy(*arguments):
     import cupy
     for number in (0, 1):
         with cupy.cuda.Device(number):
             if cupy.get_default_memory_pool().total_bytes():
                 open(f"used-{os.getpid()}-{number}", "w").close()
-    return fit_batch(steps, batch, *others)
-api.fit_batch = spy
+    return fit_members(*arguments)
+api.fit_members = spy
 if __name__ == "__main__":
     from gpuransac.cli import main
     main()

@@ -5,45 +5,46 @@ import pytest
 
 from gpuransac import backends
 from gpuransac.formula.derivatives import linearize
-from gpuransac.ransac.data.rows import Batch
-from gpuransac.ransac.estimators.base import Hypotheses
+from gpuransac.ransac.data.rows import Rows
 from gpuransac.ransac.estimators.choosing import estimator_for
-from gpuransac.ransac.stages.subsampling import pools
+from gpuransac.ransac.stages.normalization import measure
+from gpuransac.ransac.stages.preparation import subsample_of
 from tests import views
 
 
 def prepared(plant, backend, problems, rows=None):
     model, data, _ = plant(1, 3)
-    estimator = estimator_for(model, tuple(x.shape[-1] for x in data), backends.get(backend))
-    return estimator, plant(problems, rows or estimator.sample_size)
+    estimator, numbers = estimator_for(
+        model, tuple(x.shape[-1] for x in data), backends.get(backend)
+    )
+    return estimator, numbers, plant(problems, rows or estimator.sample_size)
 
 
 @pytest.mark.parametrize("plant", views.EVERY_MODEL)
 def test_a_noise_free_sample_gives_the_true_model(backend, plant):
     """In the precision that a search at one pixel uses, and with the models' own checks."""
     count = 10_000 if backend in ("cpu", "numpy") else 200
-    estimator, (_, data, truth) = prepared(plant, backend, count)
+    estimator, numbers, (_, data, truth) = prepared(plant, backend, count)
     runner, xp, size = estimator.backend, estimator.backend.xp, estimator.sample_size
-    counts = np.full(count, size)
-    constants = np.tile(np.append(1.0, estimator.options), (count, 1))
-    batch = Batch(xp.asarray(np.concatenate(data, axis=2)), runner.lanes(counts), counts, constants)
+    table, lanes = xp.asarray(np.concatenate(data, axis=2)).mT, runner.full_lanes(count, size)
+    constants, epsilon = xp.asarray(np.append(1.0, numbers)[None].repeat(count, 0)), xp.zeros(1)
+    frame, single, double = measure(estimator, table, lanes, constants, epsilon)
+    single = single.astype(np.float32)
+    subsample = Rows(subsample_of(estimator, table, lanes, frame, single), lanes, single[:, :, 0])
+    all_rows = Rows(table, lanes, double[:, :, 0], frame[:, :, 0])
 
-    right = 0
-    for members, subsample, all_rows in pools(estimator, batch, size, 0):
-        group, own = len(subsample.counts), truth[members, :, None]
-        samples = xp.tile(xp.arange(size, dtype=np.int32)[:, None], (group, 1, 1))
-        solved = estimator.solve(samples, runner.full_lanes(group, 1), subsample)
-        chosen = Hypotheses(None, *runner.compact(solved.accepted.reshape(group, 1, -1)))
-        models, _, lanes = estimator.collect(solved, chosen, samples, subsample)
-        found = runner.to_host(estimator.restore(models.astype(np.float64), lanes, all_rows))
-        errors = np.linalg.norm(found - own, axis=1) / np.linalg.norm(own, axis=1)
-        right += (errors < 1e-3).any(axis=1).sum()
-    assert right >= 0.99 * count
+    samples = xp.tile(xp.arange(size, dtype=np.int32)[:, None], (count, 1, 1))
+    models, _, lanes = estimator.hypotheses(samples, runner.full_lanes(count, 1), subsample)
+    found = runner.to_host(estimator.restore(models.astype(np.float64), lanes, all_rows))
+    errors = (
+        np.linalg.norm(found - truth[..., None], axis=1) / np.linalg.norm(truth, axis=1)[:, None]
+    )
+    assert (errors < 1e-3).any(axis=1).mean() >= 0.99
 
 
 @pytest.mark.parametrize("plant", views.EVERY_MODEL)
 def test_derivatives_agree_with_finite_differences(plant):
-    estimator, (model, data, truth) = prepared(plant, "numpy", 1, rows=5)
+    estimator, _, (model, data, truth) = prepared(plant, "numpy", 1, rows=5)
     traced, rows = estimator.framed, np.concatenate(data, axis=2).transpose(0, 2, 1) + 0.3
 
     def residual(step, params, fields):

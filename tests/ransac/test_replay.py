@@ -1,4 +1,4 @@
-"""A lone small fit on `cpu` replays its kernels, which must change nothing but its speed."""
+"""Phases are recorded and replayed, which must change nothing but their speed."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +7,9 @@ import pytest
 
 import gpuransac as gr
 from gpuransac import backends
-from gpuransac.backends import recording
+from gpuransac.backends import replaying
+from gpuransac.backends.recording import Recorder
+from gpuransac.backends.workspace import Workspace
 from gpuransac.ransac import engine
 from tests import planted
 
@@ -37,8 +39,14 @@ def everything(fit):
 @pytest.mark.parametrize("plant", FORMULAS)
 def test_a_replay_gives_the_same_bits_and_overwrites_no_earlier_result(monkeypatch, plant):
     replayed = list(varied_calls(plant))
-    monkeypatch.setattr(engine, "_MOST_REPLAYED", 0)
+    monkeypatch.setattr(engine, "_MOST_RECORDED_COLUMNS", 0)
     np.testing.assert_equal([*map(everything, replayed)], [*map(everything, varied_calls(plant))])
+
+
+@pytest.mark.parametrize("plant", FORMULAS)
+def test_no_phase_of_a_usual_fit_is_left_to_python(monkeypatch, plant):
+    monkeypatch.setattr(Workspace, "run", None)
+    assert plant(rows=500).fit("cpu")
 
 
 def test_other_sizes_seeds_and_thresholds_dispatch_no_kernel(monkeypatch):
@@ -48,19 +56,21 @@ def test_other_sizes_seeds_and_thresholds_dispatch_no_kernel(monkeypatch):
             assert case.fit("cpu", seed=seed, threshold=0.1 + seed / 1000)
 
     fit_all(0)
-    monkeypatch.setattr(backends.get("cpu"), "_kernel", None, raising=False)
+    monkeypatch.setattr(backends.get("cpu"), "kernel", None)
     fit_all(100)
 
 
-def test_the_store_of_recordings_is_bounded(monkeypatch):
-    monkeypatch.setattr(recording, "_idle", {})
-    monkeypatch.setattr(recording, "_MOST_BYTES_KEPT", 2 << 20)
-    for rows in 100, 200, 400, 800, 1600, 3200:
-        assert planted.plane(rows).fit("cpu")
-    assert 1 <= len(recording._idle) <= 3
+@pytest.mark.parametrize(("limit", "most"), [("_MOST_BYTES_KEPT", 2 << 20), ("_MOST_KEPT", 3)])
+def test_the_store_of_recordings_is_bounded(monkeypatch, limit, most):
+    monkeypatch.setattr(replaying, "_idle", {})
+    monkeypatch.setattr(replaying, limit, most)
+    for plant in planted.line, planted.plane:
+        for rows in 100, 400, 3200:
+            assert plant(rows).fit("cpu")
+    assert 1 <= len(replaying._idle) <= 3
 
 
-def test_threads_do_not_share_an_arena():
+def test_threads_do_not_share_a_workspace():
     cases = [planted.homography(rows=200, seed=seed) for seed in range(8)]
     alone = [planted.bits(case.fit("cpu")) for case in cases]
     with ThreadPoolExecutor(4) as threads:
@@ -73,9 +83,9 @@ def test_an_interrupted_recording_is_not_replayed(monkeypatch):
 
     case = planted.plane()
     expected = planted.bits(case.fit("cpu"))
-    monkeypatch.setattr(recording, "_idle", {})
+    monkeypatch.setattr(replaying, "_idle", {})
     with monkeypatch.context() as patch:
-        patch.setattr(backends.get("cpu"), "iterate", interrupt, raising=False)
+        patch.setattr(Recorder, "iterate", interrupt)
         with pytest.raises(KeyboardInterrupt):
             case.fit("cpu")
     assert [planted.bits(case.fit("cpu")) for _ in range(2)] == [expected] * 2

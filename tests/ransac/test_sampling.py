@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,20 +7,30 @@ import pytest
 import gpuransac as gr
 from gpuransac import backends
 from gpuransac.ransac.data.rows import Rows
+from gpuransac.ransac.estimators.base import Hypotheses
 from gpuransac.ransac.estimators.choosing import estimator_for
-from gpuransac.ransac.stages.sampling import Sampler
-from gpuransac.ransac.stages.verification import PREVIEW_RISK, preview, preview_rows
+from gpuransac.ransac.stages import sampling
+from gpuransac.ransac.stages.verification import (
+    PREVERIFICATION_RISK,
+    preverified,
+    rows_to_preverify,
+)
+from gpuransac.ransac.state import Search
 from tests import planted
 
 
+def a_round(name, size, problems=1, **counts):
+    estimator, _ = estimator_for(gr.Plane(), (3,), backends.get(name))
+    tables = {
+        key: estimator.backend.filled((problems, 1, 1), x, np.int32) for key, x in counts.items()
+    }
+    return Search(estimator, size, np.float64), SimpleNamespace(**tables)
+
+
 def draw(name, rows, size, count):
-    backend, counts = backends.get(name), np.array([rows])
-    sampler = Sampler(backend, 0, size, is_ranked=False)
-    sampler.start_round(count, count)
-    samples = sampler.draw(
-        backend.full_lanes(1, count), Rows(None, backend.lanes(counts), counts, None)
-    )
-    return np.sort(backend.to_host(samples)[0].T)
+    search, state = a_round(name, size, draws=count, key=12345)
+    samples, _ = sampling.draw(search, state, Rows(None, search.backend.full_lanes(1, rows), None))
+    return np.sort(search.backend.to_host(samples)[0].T)
 
 
 @pytest.mark.parametrize(("rows", "size"), [(6, 3), (4, 4), (15, 14)])
@@ -36,30 +47,23 @@ def test_large_samples_are_distinct_and_even(backend):
     assert abs(np.bincount(samples.ravel()) - 800).max() < 4 * math.sqrt(800)
 
 
-def test_the_preview_drops_poor_models_and_rarely_a_good_one(backend):
-    estimator, problems = estimator_for(gr.Plane(), (3,), backends.get(backend)), 400
-    device, xp = estimator.backend, estimator.backend.xp
+def test_preverification_drops_poor_models_and_rarely_a_good_one(backend):
+    problems, rng = 400, np.random.default_rng(0)
+    search, state = a_round(
+        backend, 3, problems, preverified=rows_to_preverify(100, 1000), key=12345
+    )
+    device, xp = search.backend, search.backend.xp
     table = np.ones((problems, 3, 1000))
-    table[:, 2] = np.random.default_rng(0).permuted(
-        np.tile(np.arange(1000) >= 100, (problems, 1)), axis=1
+    table[:, 2] = rng.permuted(np.tile(np.arange(1000) >= 100, (problems, 1)), axis=1)
+    rows = Rows(
+        xp.asarray(table), device.full_lanes(problems, 1000), xp.full((problems, 20), 100.0)
     )
-    counts, setting = (
-        np.full(problems, 1000),
-        xp.full((problems, 9 + estimator.options.size), 100.0),
-    )
-    subsample = Rows(xp.asarray(table), device.lanes(counts), counts, setting)
     as_good_and_hopeless = xp.asarray(np.tile([[0, 0], [0, 0], [1, 1], [0, 5.0]], (problems, 1, 1)))
-    lanes, rows = device.full_lanes(problems, 2), preview_rows(np.full(problems, 100.0), counts)
-    kept, lanes = preview(
-        estimator,
-        as_good_and_hopeless,
-        lanes,
-        subsample,
-        device.lanes(rows),
-        xp.asarray([12345], np.int32),
-    )
-    assert not kept.any()
-    assert lanes.counts.mean() >= 1 - PREVIEW_RISK
+    origins = xp.asarray(np.tile(np.int32([0, 1]), (problems, 1, 1)))
+    models = Hypotheses(as_good_and_hopeless, origins, device.full_lanes(problems, 2))
+    kept = preverified(search, state, models, rows)
+    assert not kept.origins.any()
+    assert kept.lanes.counts.mean() >= 1 - PREVERIFICATION_RISK
 
 
 def total_least_squares(points):

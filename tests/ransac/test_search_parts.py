@@ -71,7 +71,7 @@ def test_a_search_that_is_cut_short_still_completes_a_partial_model():
 
 @pytest.fixture
 def share_scored(monkeypatch):
-    """Fits too many rows to replay, and gives the mean share of them that a model was scored on."""
+    """With too little memory to replay: the mean share of the rows that a model was scored on."""
     counts, score = [], FormulaEstimator.score
 
     def counted(self, models, lanes, rows, *rest, **keywords):
@@ -79,20 +79,20 @@ def share_scored(monkeypatch):
         return score(self, models, lanes, rows, *rest, **keywords)
 
     def share(source, target):
-        fit = gr.fit(gr.Affine(), (source, target), 0.001, backend="cpu")
+        fit = gr.fit(gr.Affine(), (source, target), 0.001, backend="cpu", memory_budget=4 << 20)
         return sum(counts) / fit.iterations / len(source)
 
     monkeypatch.setattr(FormulaEstimator, "score", counted)
     return share
 
 
-def test_the_preview_spares_most_models_most_rows(share_scored):
+def test_preverification_spares_most_models_most_rows(share_scored):
     source, target = np.random.default_rng(0).random((2, 8200, 3))
     target[::10] = source[::10]
     assert share_scored(source, target) < 0.1
 
 
-def test_the_preview_spares_them_without_a_good_model_to_beat_too(share_scored):
+def test_preverification_spares_them_without_a_good_model_to_beat_too(share_scored):
     assert share_scored(*np.random.default_rng(0).random((2, 8200, 3))) < 0.5
 
 

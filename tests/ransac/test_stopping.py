@@ -6,14 +6,15 @@ import pytest
 import gpuransac as gr
 from gpuransac.backends import module_of
 from gpuransac.ransac.stages import verification
-from gpuransac.ransac.stages.termination import clean_chance
-from gpuransac.ransac.stages.verification import PREVIEW_RISK
+from gpuransac.ransac.stages.termination import all_inlier_chance
+from gpuransac.ransac.stages.verification import PREVERIFICATION_RISK
 from tests import planted
 
 
-def test_the_chance_of_a_clean_sample_is_hypergeometric():
-    chances = clean_chance(np.array([5.0, 2.0, 20.0]), np.array([20, 20, 20]), 3)
-    np.testing.assert_allclose(chances, [math.comb(5, 3) / math.comb(20, 3), 0, 1])
+@pytest.mark.parametrize(("inliers", "size"), [(5, 3), (2, 3), (60, 3), (50, 20), (15, 20)])
+def test_the_chance_of_an_all_inlier_sample_is_hypergeometric(inliers, size):
+    exact = math.comb(inliers, size) / math.comb(60, size)
+    assert all_inlier_chance(inliers, 60, size) == pytest.approx(exact, rel=1e-3)
 
 
 @pytest.mark.parametrize(("rows", "inliers", "confidence"), [(20, 6, 0.999999), (500, 100, 0.9999)])
@@ -21,21 +22,21 @@ def test_the_trial_count_adapts_to_the_support(backend, rows, inliers, confidenc
     case = planted.plane(rows, inliers / rows, noise=0)
     fits = [case.fit(backend, threshold=1e-3, confidence=confidence, seed=x) for x in range(4)]
     fit = min(fits, key=lambda x: x.iterations)  # one that finds it late finishes a larger round
-    chance = (1 - PREVIEW_RISK) * math.comb(inliers, 3) / math.comb(rows, 3)
+    chance = (1 - PREVERIFICATION_RISK) * math.comb(inliers, 3) / math.comb(rows, 3)
     assert fit.iterations == math.ceil(math.log(1 - confidence) / math.log(1 - chance))
     assert fit.confidence == pytest.approx(1 - (1 - chance) ** fit.iterations)
 
 
 @pytest.mark.parametrize("cap", [1, 7, 129, 1000])
 def test_the_cap_is_exact_and_shows(backend, cap):
-    fit = planted.line().fit(backend, confidence=1, max_iterations=cap)
+    fit = planted.line().fit(backend, confidence=1, max_iterations=cap, max_false_alarms=None)
     assert (fit.iterations, fit.converged) == (cap, False)
     assert "Not converged" in repr(fit)
 
 
-def test_the_previews_pass_mark_keeps_its_stated_risk():
+def test_the_pass_mark_of_preverification_keeps_its_stated_risk():
     mean, mark = verification._EXPECTED_SCORE, verification._PASS_MARK
-    assert math.exp(-mean) * (math.e * mean / mark) ** mark <= verification.PREVIEW_RISK
+    assert math.exp(-mean) * (math.e * mean / mark) ** mark <= verification.PREVERIFICATION_RISK
 
 
 def test_min_iterations_is_honoured(backend):

@@ -2,7 +2,7 @@
 
 import sys
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -13,6 +13,12 @@ from gpuransac.backends.cpu.cache import cached
 _HAS_JITLINK = sys.platform != "win32"
 # The tracer has shared and hoisted all it can, so a full pipeline only adds start-up time.
 _PASSES = "sroa", "instruction_combine"
+
+
+class Code(NamedTuple):
+    address: int
+    library: Any
+    """It stays in memory for as long as this does."""
 
 
 class Compiler:
@@ -42,10 +48,13 @@ class Compiler:
         self._identity = f"{llvmlite.__version__} {target.triple} {settings} {_PASSES}\n"
         self._linker = llvm.create_lljit_compiler(use_jit_link=_HAS_JITLINK)
         self._serial = count()
-        self._relay = self._link(calling.RELAY, calling.SYMBOLS)
+        self._entries = self._link(calling.LAUNCH, calling.SYMBOLS), self._link(calling.REPLAY, {})
+        self.launch = calling.LAUNCH_TYPE(self._entries[0]["kernel"])
+        self.replay = calling.REPLAY_TYPE(self._entries[1]["kernel"])
 
-    def compile(self, source: str) -> calling.Entries:
-        return calling.entries(self._link(source, {}), self._relay)
+    def compile(self, source: str) -> Code:
+        library = self._link(source, {})
+        return Code(library["kernel"], library)
 
     def _link(self, source: str, symbols: dict[str, Any]) -> Any:
         builder = llvm.JITLibraryBuilder()

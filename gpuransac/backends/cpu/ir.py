@@ -27,7 +27,8 @@ class Register(NamedTuple):
         return f"{self.type} {self.name}"
 
 
-ARGUMENTS = Register("ptr", 0, "%arguments")
+ARRAYS = Register("ptr", 0, "%arrays")
+OUTER, AXIS, START, STOP = (Register("i64", 0, f"%{x}") for x in ("outer", "axis", "start", "stop"))
 
 
 def vector_type(element: str, width: int) -> str:
@@ -50,7 +51,7 @@ class Function:
     def text(self, result: Register | None = None) -> str:
         return "\n".join(
             [
-                f"define i64 @kernel({ARGUMENTS}) nounwind {{",
+                f"define i64 @kernel({ARRAYS}, {OUTER}, {AXIS}, {START}, {STOP}) nounwind {{",
                 *self._variables,
                 *self._lines,
                 f"ret {result or integer(0)}",
@@ -129,7 +130,7 @@ class Function:
         self.do(f"br label %{label}.end\n{label}.end:")
 
     @contextmanager
-    def loop(self, start: Register, stop: Register, step: int = 1) -> Iterator[Register]:
+    def loop(self, start: Register, stop: Register, step: Register | int = 1) -> Iterator[Register]:
         label = f"for{next(self._serial)}"
         counter = self.variable(start)
         with self.only_if(self.binary("icmp slt", start, stop)):

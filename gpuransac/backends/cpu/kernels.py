@@ -1,45 +1,40 @@
 """The loops around a program, as LLVM IR.
 
-A kernel is handed one tuple of NumPy arrays, and reads their addresses and strides itself, from the
-fields that Python's and NumPy's C interfaces fix. Asking Python for them, or converting arguments
-one by one, would cost more than a small kernel's work. The first array holds the ranges of problems
-and lanes to do, so that threads can share a kernel.
+A kernel is handed its arrays as plain descriptors (see `replaying.WORDS`), and in a replay the
+number of the `outer` problem. So that threads can share it, one loop may be held to a range.
 """
 
-import numpy as np
-
-from gpuransac.backends.cpu.ir import ARGUMENTS, Function, Register, integer, zero
+from gpuransac.backends.cpu.ir import (
+    ARRAYS,
+    AXIS,
+    OUTER,
+    START,
+    STOP,
+    Function,
+    Register,
+    integer,
+    integers,
+    zero,
+)
 from gpuransac.backends.cpu.printer import Printer
+from gpuransac.backends.replaying import WORDS
 from gpuransac.formula.program import Program
 from gpuransac.formula.tape import LANE, ROW
 
 SLICE_ROWS = 1 << 14
 """Rows are summed in slices of this fixed length, so that no sum depends on the thread count."""
 
-_WORD = np.intp().itemsize
-_DATA, _AXES, _SHAPE, _STRIDES, _, _DTYPE = (object.__basicsize__ + _WORD * at for at in range(6))
-_TYPE, _LENGTH = object.__basicsize__ - _WORD, object.__basicsize__
-_SIZE = object.__basicsize__ + 2 * _WORD  # of a type's instances
-_TYPE_CODES = object.__basicsize__ + _WORD  # of a dtype: its kind, type and byte order
-_STIRRER = 0x5851F42D4C957F2D
-
 
 class _Array:
     """An array argument, within a kernel."""
 
     def __init__(self, function: Function, position: int, axes: int) -> None:
+        def word(at: int, kind: str = "i64") -> Register:
+            return f.read(kind, f.offset(ARRAYS, integer(WORDS * position + at), "i64"))
+
         self._function = f = function
-        item = integer(tuple.__basicsize__ + _WORD * position)
-        array = f.read("ptr", f.offset(ARGUMENTS, item))
-        self._data, shape, strides = (
-            f.read("ptr", f.offset(array, integer(at))) for at in (_DATA, _SHAPE, _STRIDES)
-        )
-        self.shape, self._strides = (
-            [f.read("i64", f.offset(entries, integer(axis), "i64")) for axis in range(axes)]
-            for entries in (shape, strides)
-        )
-        shared = f.binary("icmp eq", self.shape[0], 1)
-        self._strides[0] = f.select(shared, integer(0), self._strides[0])
+        self._data = f.offset(word(0, "ptr"), f.binary("mul", OUTER, word(1)))
+        self._strides, self.shape = ([word(at + axis) for axis in range(axes)] for at in (3, 6))
 
     def at(self, *indices: Register) -> Register:
         address = self._data
@@ -52,7 +47,8 @@ class _Array:
 
 
 def _inputs(f: Function, program: Program, first: int) -> dict[int, _Array]:
-    return {at: _Array(f, first + at, min(x.ndim, 2)) for at, x in program.inputs.items()}
+    inputs = enumerate(program.inputs.items(), first)
+    return {at: _Array(f, position, min(x.ndim, 2)) for position, (at, x) in inputs}
 
 
 def _enter_problem(
@@ -64,65 +60,64 @@ def _enter_problem(
     printer.emit(node for node in program.nodes if not node.varies)
 
 
-def _spans(f: Function, extents: list[Register]) -> list[tuple[Register, Register]]:
-    """Each loop's start and stop, within its extent."""
-    array = _Array(f, 0, 1)
-    bounds = [f.read("i64", array.at(integer(at))) for at in range(2 * len(extents))]
-    return [(bounds[2 * at], f.least(bounds[2 * at + 1], x)) for at, x in enumerate(extents)]
+def _span(f: Function, axis: int, extent: Register) -> tuple[Register, Register]:
+    """The start and stop of one of a kernel's loops."""
+    is_held = f.binary("icmp eq", AXIS, axis)
+    return f.select(is_held, START, integer(0)), f.select(is_held, f.least(STOP, extent), extent)
 
 
-def map_kernel(program: Program, width: int) -> str:
-    """``(spans, counts, *outputs, *inputs)``, with lanes across the vector."""
+def map_kernel(program: Program, width: int, is_exact: bool) -> str:
+    """``(counts, *outputs, *inputs)``, with lanes across the vector, which may fit them exactly.
+
+    It returns whether the last field of its last output is a mask with any lane set.
+    """
     f = Function()
-    printer = Printer(f, program, width, LANE)
-    counts, inputs = _Array(f, 1, 1), _inputs(f, program, 2 + len(program.outputs))
-    outputs = [_Array(f, 2 + at, 3) for at in range(len(program.outputs))]
-    problems, (first_lane, lane_limit) = _spans(f, [counts.shape[0], outputs[0].shape[2]])
-    with f.loop(*problems) as problem:
+    printer, is_any = Printer(f, program, width, LANE), f.variable(integer(0))
+    counts, inputs = _Array(f, 0, 1), _inputs(f, program, 1 + len(program.outputs))
+    outputs = [_Array(f, 1 + at, 2) for at in range(len(program.outputs))]
+    with f.loop(*_span(f, 0, counts.shape[0])) as problem:
         _enter_problem(printer, program, inputs, problem)
         targets = [
             (node, operand, array.at(problem, integer(field)))
             for array, operand, nodes in zip(outputs, program.outputs, program.results, strict=True)
             for field, node in enumerate(nodes)
         ]
-        stop = f.least(counts.count(problem), lane_limit)
-        with f.loop(first_lane, stop, width) as lane:
+        start, stop = (integer(0), integer(1)) if is_exact else _span(f, 1, counts.count(problem))
+        with f.loop(start, stop, width) as lane:
             varying = [node for node in program.nodes if node.varies]
-            printer.emit(varying, lane, remaining=f.binary("sub", stop, lane))
+            printer.emit(varying, lane, None if is_exact else f.binary("sub", stop, lane))
             printer.store(targets)
-        unused = f.call("i64", 0, "smax.i64", stop, first_lane)
-        with f.only_if(f.binary("icmp slt", unused, lane_limit)):
-            for array, operand in zip(outputs, program.outputs, strict=True):
-                size = f.binary("mul", f.binary("sub", lane_limit, unused), operand.dtype.itemsize)
-                with f.loop(integer(0), integer(operand.fields)) as field:
-                    start = array.at(problem, field, unused)
-                    f.call("void", 0, "memset.p0.i64", start, zero("i8", 0), size, zero("i1", 0))
-    return f.text()
+            if (last := targets[-1][0]).kind == "bool":
+                is_set = f.binary("and", printer.vector(last), printer.mask())
+                bits = f.let(f"i{width}", 0, f"bitcast {is_set} to i{width}")
+                f.write(f.binary("or", f.read("i64", is_any), f.cast("zext", bits, "i64")), is_any)
+    return f.text(f.read("i64", is_any))
 
 
 def reduce_kernel(program: Program, width: int) -> str:
-    """``(spans, lane counts, row counts, only, sums, *inputs)``.
+    """``(lane counts, row counts, only, sums, *inputs)``, with rows across the vector.
 
-    Rows go across the vector. The sums are (problems, slices, fields, lanes), and `only` is a
-    mask.
+    The sums have all fields for each slice of the rows in turn, and `only` is a mask.
     """
-    f = Function()
+    f, fields = Function(), program.outputs[0].fields
     printer = Printer(f, program, width, ROW)
-    lane_counts, row_counts = _Array(f, 1, 1), _Array(f, 2, 1)
-    only, sums, inputs = _Array(f, 3, 3), _Array(f, 4, 4), _inputs(f, program, 5)
-    problems, slices, (first_lane, lane_limit) = _spans(f, [*sums.shape[:2], sums.shape[3]])
-    with f.loop(*problems) as problem:
+    lane_counts, row_counts = _Array(f, 0, 1), _Array(f, 1, 1)
+    only, sums, inputs = _Array(f, 2, 3), _Array(f, 3, 3), _inputs(f, program, 4)
+    with f.loop(*_span(f, 0, sums.shape[0])) as problem:
         _enter_problem(printer, program, inputs, problem)
-        lane_stop = f.least(lane_counts.count(problem), lane_limit)
-        with f.loop(*slices) as part:
-            start = f.binary("mul", part, SLICE_ROWS)
+        with f.loop(*_span(f, 1, f.binary("udiv", sums.shape[1], fields))) as part:
+            start, first = f.binary("mul", part, SLICE_ROWS), f.binary("mul", part, fields)
             stop = f.least(f.binary("add", start, SLICE_ROWS), row_counts.count(problem))
-            with f.loop(first_lane, lane_stop) as lane:
-                wanted = f.binary("icmp ne", f.read("i8", only.at(problem, integer(0), lane)), 0)
-                with f.only_if(f.binary("and", wanted, f.binary("icmp slt", start, stop))):
+            with f.loop(*_span(f, 2, lane_counts.count(problem))) as lane:
+                is_set = f.binary("icmp ne", f.read("i8", only.at(problem, integer(0), lane)), 0)
+                is_wanted = f.binary("and", is_set, f.binary("icmp slt", start, stop))
+                with f.only_if(is_wanted):
                     printer.emit((node for node in program.nodes if node.varies == LANE), lane)
                     for field, total in enumerate(_sum_rows(printer, program, start, stop)):
-                        f.write(total, sums.at(problem, part, integer(field), lane))
+                        f.write(total, sums.at(problem, f.binary("add", first, field), lane))
+                cleared = f.select(is_wanted, integer(0), integer(fields))
+                with f.loop(first, f.binary("add", first, cleared)) as unwanted:
+                    f.write(zero(printer.real, 0), sums.at(problem, unwanted, lane))
     return f.text()
 
 
@@ -153,48 +148,84 @@ def _sum_rows(
     ]
 
 
-def layouts_kernel() -> str:
-    """A 64-bit digest of the type, axes, fields and step of each item, which may also be None."""
-    f = Function()
-    digest = f.variable(integer(1))
-
-    def stir(number: Register) -> None:
-        stirred = f.binary("mul", f.binary("add", f.read("i64", digest), number), _STIRRER)
-        f.write(f.binary("xor", stirred, f.binary("lshr", stirred, 32)), digest)
-
-    def field(element: str, owner: Register, at: int) -> Register:
-        value = f.read(element, f.offset(owner, integer(at)))
-        return f.cast("zext", value, "i64") if element in ("i24", "i32") else value
-
-    items = f.offset(ARGUMENTS, integer(tuple.__basicsize__))
-    with f.loop(integer(0), field("i64", ARGUMENTS, _LENGTH)) as position:
-        array = f.read("ptr", f.offset(items, position, "ptr"))
-        stir(position)
-        size = field("i64", field("ptr", array, _TYPE), _SIZE)
-        with f.only_if(f.binary("icmp ne", size, type(None).__basicsize__)):
-            stir(field("i24", field("ptr", array, _DTYPE), _TYPE_CODES))
-            stir(axes := field("i32", array, _AXES))
-            for axis, entries in ((1, _SHAPE), (2, _STRIDES)):
-                with f.only_if(f.binary("icmp sgt", axes, axis)):
-                    stir(field("i64", field("ptr", array, entries), _WORD * axis))
-    return f.text(f.read("i64", digest))
-
-
 def compact_kernel() -> str:
-    """``(mask, indices, counts)``, giving the largest count. The indices need one spare lane."""
+    """``(lane counts, mask, indices, counts)``, giving the largest count.
+
+    The indices need one spare lane.
+    """
     f = Function()
     most = f.variable(integer(0))
-    mask, indices, counts = _Array(f, 0, 3), _Array(f, 1, 1), _Array(f, 2, 1)
+    lanes, mask, indices, counts = (_Array(f, at, axes) for at, axes in enumerate((1, 3, 1, 1)))
     with f.loop(integer(0), mask.shape[0]) as problem:
-        found, kept = f.variable(integer(0)), indices.at(problem)
-        with f.loop(integer(0), mask.shape[2]) as lane:
-            # Always writing, and moving on only when the mask is set, needs no branch.
-            before = f.read("i64", found)
-            f.write(f.cast("trunc", lane, "i32"), f.offset(kept, before, "i32"))
-            is_set = f.cast("zext", f.read("i8", mask.at(problem, integer(0), lane)), "i64")
-            f.write(f.binary("add", before, is_set), found)
+        found, kept, count = f.variable(integer(0)), indices.at(problem), lanes.count(problem)
+        with f.loop(integer(0), mask.shape[1]) as field:
+            first, flags = f.binary("mul", field, mask.shape[2]), mask.at(problem, field)
+            with f.loop(integer(0), count) as lane:
+                # Always writing, and moving on only when the mask is set, needs no branch.
+                before, index = f.read("i64", found), f.binary("add", first, lane)
+                f.write(f.cast("trunc", index, "i32"), f.offset(kept, before, "i32"))
+                is_set = f.cast("zext", f.read("i8", f.offset(flags, lane)), "i64")
+                f.write(f.binary("add", before, is_set), found)
         total = f.read("i64", found)
         f.write(zero("i32", 0), f.offset(kept, total, "i32"))
         f.write(f.cast("trunc", total, "i32"), counts.at(problem))
         f.write(f.call("i64", 0, "smax.i64", total, f.read("i64", most)), most)
     return f.text(f.read("i64", most))
+
+
+def argmax_kernel(real: str) -> str:
+    """``(lane counts, values, places)``."""
+    f = Function()
+    lanes, values, places = _Array(f, 0, 1), _Array(f, 1, 3), _Array(f, 2, 3)
+    with (
+        f.loop(integer(0), values.shape[0]) as problem,
+        f.loop(integer(0), places.shape[2]) as group,
+    ):
+        highest, place = f.variable(zero(real, 0)), f.variable(integer(-1))
+        with f.loop(group, lanes.count(problem), places.shape[2]) as lane:
+            value, before = (
+                f.read(real, values.at(problem, integer(0), lane)),
+                f.read(real, highest),
+            )
+            is_higher = f.binary("fcmp ogt", value, before)
+            f.write(f.select(is_higher, value, before), highest)
+            f.write(f.select(is_higher, lane, f.read("i64", place)), place)
+        found = f.cast("trunc", f.read("i64", place), "i32")
+        f.write(found, places.at(problem, integer(0), group))
+    return f.text()
+
+
+def sort_kernel(real: str, width: int) -> str:
+    """``(values, rising)``. Each value counts those before it, and so finds its own place."""
+    f = Function()
+    values, rising = _Array(f, 0, 3), _Array(f, 1, 3)
+    count, rank = values.shape[2], "i32" if real == "float" else "i64"
+
+    def across(number: Register) -> Register:
+        return f.splat(f.cast("trunc", number, "i32"), width)
+
+    with (
+        f.loop(integer(0), values.shape[0]) as problem,
+        f.loop(integer(0), values.shape[1]) as field,
+    ):
+        source, target = values.at(problem, field), rising.at(problem, field)
+        with f.loop(integer(0), count, width) as first:
+            lanes = f.binary("add", across(first), integers(range(width)))
+            exists, absent = f.binary("icmp slt", lanes, across(count)), zero(real, width)
+            given = f.offset(source, first, real), Register("i32", 0, "1"), exists, absent
+            own = f.call(real, width, f"masked.load.{absent.mangled}.p0", *given)
+            places = f.variable(zero(rank, width))
+            with f.loop(integer(0), count) as other:
+                value = f.splat(f.read(real, f.offset(source, other, real)), width)
+                is_earlier = f.binary("icmp slt", across(other), lanes)
+                is_tied = f.binary("and", f.binary("fcmp oeq", value, own), is_earlier)
+                is_before = f.binary("or", f.binary("fcmp olt", value, own), is_tied)
+                counted = f.binary(
+                    "add", f.read(rank, places, width), f.cast("zext", is_before, rank)
+                )
+                f.write(counted, places)
+            found = f.read(rank, places, width)
+            with f.loop(first, f.least(f.binary("add", first, width), count)) as lane:
+                place = f.let(rank, 0, f"extractelement {found}, {f.binary('sub', lane, first)}")
+                f.write(f.read(real, f.offset(source, lane, real)), f.offset(target, place, real))
+    return f.text()

@@ -8,6 +8,7 @@ import numpy as np
 from gpuransac.backends.cpu.ir import MANGLED, Function, Register, integer, integers, zero
 from gpuransac.formula.program import Operand, Program
 from gpuransac.formula.tape import Node
+from gpuransac.formula.values import HASH
 
 _INSTRUCTIONS = {
     "add": "fadd contract",
@@ -82,6 +83,8 @@ class Printer:
         with f.only_if(is_whole):
             for value, address in stores:
                 f.write(value, address)
+        if self._remaining is None:
+            return
         with f.only_if(f.binary("icmp eq", is_whole, 0)):
             for value, address in stores:
                 name = f"masked.store.{value.mangled}.p0"
@@ -116,6 +119,8 @@ class Printer:
                 return self._convert(self._load(node, width, *args), element)
             case "convert":
                 return self._convert(args[0], element)
+            case "hash":
+                return self._hash(*args)
             case "where":
                 return f.select(*args)
             case "negative":
@@ -126,6 +131,17 @@ class Printer:
                 return f.binary(_INSTRUCTIONS[op], *args)
         name = _INTRINSICS.get(node.op, node.op.replace("arc", "a"))
         return f.call(element, width, f"{name}.{args[0].mangled}", *args)
+
+    def _hash(self, key: Register, counter: Register) -> Register:
+        def by(op: str, value: Register, number: int) -> Register:
+            signed = Register("i32", 0, str(np.uint32(number).view(np.int32)))
+            return f.binary(op, value, f.splat(signed, value.width))
+
+        f, (factor, rounds, last) = self.function, HASH
+        bits = f.binary("xor", key, by("mul", by("add", counter, 1), factor))
+        for shift, factor in rounds:
+            bits = by("mul", f.binary("xor", bits, by("lshr", bits, shift)), factor)
+        return f.binary("xor", bits, by("lshr", bits, last))
 
     def _literal(self, node: Node) -> str:
         number = float(node.detail)

@@ -7,8 +7,9 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpuransac.backends.base import Array, Backend, Kernel, Lanes, Loop
+from gpuransac.backends.base import Array, Backend, Kernel, Lanes, Loop, layouts
 from gpuransac.backends.cuda import source
+from gpuransac.backends.cuda.printer import PRELUDE
 from gpuransac.backends.cuda.source import BLOCK, WARP
 from gpuransac.formula.program import Program, trace
 
@@ -35,15 +36,16 @@ class CudaBackend(Backend):
         memory = properties["totalGlobalMem"] / 2**30
         return f"{properties['name'].decode()}, {memory:.0f} GiB, CuPy {cupy.__version__}"
 
-    def compact(self, mask: Array) -> tuple[Array, Lanes]:
+    def compact(self, mask: Array, lanes: Lanes) -> tuple[Array, Lanes]:
+        mask = cupy.ascontiguousarray(mask).reshape(len(mask), 1, -1)
         problems, _, width = mask.shape
         indices, counts = cupy.empty(mask.shape, np.int32), cupy.empty(problems, np.int32)
         to_fill = _THREADS_TO_FILL_A_DEVICE // (BLOCK * problems)
         chunks = max(min(to_fill, width // _LANES_WORTH_A_BLOCK), 1)
         arrays = cupy.empty((problems, chunks), np.int32), indices, counts
-        lanes = cupy.ascontiguousarray(mask), width, -(-width // chunks)
+        given = mask, width, -(-width // chunks)
         for only_counts in (1, 0) if chunks > 1 else (0,):
-            self._compact((problems, chunks), (BLOCK,), (*lanes, only_counts, *arrays))
+            self._compact((problems, chunks), (BLOCK,), (*given, only_counts, *arrays))
         return indices, Lanes(counts, width)
 
     def sorted(self, values: Array) -> Array:
@@ -59,7 +61,7 @@ class CudaBackend(Backend):
         real = np.result_type(*[x.dtype for x in (trial, *arrays) if _holds_reals(x)])
         if is_large or loop.state_fields > source.MOST_FIELDS_IN_REGISTERS or real != trial.dtype:
             return super().iterate(loop, lanes, rows, trial, busy, *arrays)
-        key = loop.summed, loop.step, trial.shape[1], real, self._layouts(arrays)
+        key = loop.summed, loop.step, trial.shape[1], real, layouts(arrays)
         kernel = self._kept(key, lambda: _compile_loop(loop, trial, arrays))
         states = cupy.empty((problems, loop.state_fields, width), real)
         mask = (states.data, 0) if busy is None else (cupy.ascontiguousarray(busy), 1)
@@ -132,7 +134,7 @@ def _compile_loop(loop: Loop, trial: Array, arrays: Sequence[Array]) -> Any:
 
 def _compile(program: Program, code: str) -> Any:
     # Approximate float32 division is within 2 ulp, and one instruction in place of about ten.
-    return cupy.RawKernel(code, source.kernel_name(program), ("--prec-div=false",))
+    return cupy.RawKernel(PRELUDE + code, source.kernel_name(program), ("--prec-div=false",))
 
 
 def _blocks(threads: int) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuransac.formula.program import Operand, Program
 from gpuransac.formula.tape import Node
+from gpuransac.formula.values import HASH
 
 TYPES = {"float32": "float", "float64": "double", "int32": "int", "int64": "long long"}
 TYPES["bool"] = "bool"
@@ -28,6 +29,15 @@ _EXPRESSIONS = {
     "lane": "lane",
     "row": "row",
 }
+
+PRELUDE = """
+__device__ __forceinline__ int hashed(unsigned key, unsigned counter) {{
+  unsigned bits = key + counter * {0}u;
+  bits = (bits ^ bits >> {1[0][0]}) * {1[0][1]}u;
+  bits = (bits ^ bits >> {1[1][0]}) * {1[1][1]}u;
+  return bits ^ bits >> {2};
+}}
+""".format(*HASH)
 
 
 def c_type(operand: Operand) -> str:
@@ -65,6 +75,8 @@ def _expression(program: Program, node: Node) -> str:
         at, field = node.detail
         lane = f"(long long){args[0]} * {program.inputs[at].step}" if args else "0"
         return f"(input{at} + problem * problem{at} + {field} * field{at})[{lane}]"
+    if node.op == "hash":
+        return f"hashed({', '.join(args)})"
     if node.op == "result":
         return name_of(node.args[0].detail.carries[node.detail])
     if node.op == "subtract":  # the compiler's front end fuses only additions by itself

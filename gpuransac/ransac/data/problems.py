@@ -20,6 +20,7 @@ Grids = dict[int, tuple[int, int]]
 """The (H, W) of each problem that was given as an organised cloud, by its position."""
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_EPSILONS = {x: float(np.finfo(x).eps) for x in (_SINGLE, _DOUBLE)}
 
 
 class Problems(ABC):
@@ -40,21 +41,31 @@ class Problems(ABC):
     def stack(self, members: Array, xp: Any) -> Array:
         """The members as one C-ordered (problems, rows, columns) float array of that module."""
 
+    @abstractmethod
+    def write(self, members: Array, table: Array) -> None:
+        """Copy the members into a host's (problems, columns, rows) table, which may be longer."""
+
+    @abstractmethod
+    def epsilon(self, member: int) -> float:
+        """The relative rounding error of a problem's numbers."""
+
 
 class Stacked(Problems):
     """Problems given as (B, N, D) arrays."""
 
-    def __init__(self, parts: list[Array], grid: tuple[int, int] | None = None) -> None:
+    def __init__(
+        self, parts: list[Array], grid: tuple[int, int] | None = None, counts: Array = None
+    ) -> None:
+        """With `counts`, each problem has only its first so many rows."""
         self.parts = parts
         self.grids = dict.fromkeys(range(len(parts[0])), grid) if grid else {}
         self.counts = np.empty(len(parts[0]), np.int64)
-        self.counts.fill(parts[0].shape[1])
+        self.counts[:] = parts[0].shape[1] if counts is None else counts
         self.columns = _columns([part.shape[1:] for part in parts])
         self.device = device_of(parts)
 
     def stack(self, members: Array, xp: Any) -> Array:
-        first, last = members[0], members[-1]  # equal sizes keep their order
-        parts = [part[first : last + 1] for part in self.parts]
+        parts = self._of(members)
         parts = [part if part.ndim == 3 else part[..., None] for part in parts]
         if len(parts) == 1:
             return xp.ascontiguousarray(_moved(parts[0], xp), _float_type(parts))
@@ -62,6 +73,20 @@ class Stacked(Problems):
         joined = where.empty((*parts[0].shape[:2], self.width), _float_type(parts))
         _fill(joined, [_moved(part, where) for part in parts])
         return xp.asarray(joined)
+
+    def write(self, members: Array, table: Array) -> None:
+        _write(table, self._of(members))
+
+    def epsilon(self, member: int) -> float:
+        return _EPSILONS[_float_type(self.parts)]
+
+    def _of(self, members: Array) -> list[Array]:
+        """They rise, since problems of equal sizes keep their order."""
+        if len(members) == len(self.counts):
+            return self.parts
+        first, last = members[0], members[-1]
+        chosen = slice(first, last + 1) if last - first < len(members) else members
+        return [part[chosen] for part in self.parts]
 
 
 class Listed(Problems):
@@ -104,7 +129,15 @@ class Listed(Problems):
                 if count < width:
                     pieces.append(padding[count:])
             stacked.append(where.concatenate(pieces, dtype=dtype).reshape(len(own), width, -1))
-        return Stacked(stacked).stack([0, len(own) - 1], xp)
+        return Stacked(stacked).stack(range(len(own)), xp)
+
+    def write(self, members: Array, table: Array) -> None:
+        for own, member in zip(table, members.tolist(), strict=True):
+            if self.counts[member]:
+                _write(own, self.problems[member])
+
+    def epsilon(self, member: int) -> float:
+        return _EPSILONS[_float_type(self.problems[member])]
 
     def precisions(self) -> Array:
         """The bytes of each problem's floats, which a batch must not mix."""
@@ -200,6 +233,15 @@ def _float_type(arrays: Sequence[Array]) -> np.dtype[Any]:
 
 def _moved(array: Array, xp: Any) -> Array:
     return backends.on_host(array) if xp is np else xp.asarray(array)
+
+
+def _write(table: Array, parts: Sequence[Array]) -> None:
+    start = 0
+    for part in parts:
+        own = backends.on_host(part)
+        columns = (own.mT if own.ndim == table.ndim else own[..., None, :])[..., : table.shape[-1]]
+        stop = start + columns.shape[-2]
+        table[..., start:stop, : columns.shape[-1]], start = columns, stop
 
 
 def _fill(target: Array, parts: Sequence[Array]) -> None:

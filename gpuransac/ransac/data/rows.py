@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes, replayed
-from gpuransac.backends.recording import Arena
+from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector
 from gpuransac.formula.program import Formula, Table
 
@@ -69,17 +68,6 @@ class Batch(NamedTuple):
     def table(self) -> Array:
         return self.raw.transpose(0, 2, 1)
 
-    def held(self, backend: Backend, arena: Arena) -> Batch:
-        """The arena's own copy, with room for other numbers of rows."""
-        lanes, quality = backend.held_lanes("rows", self.counts), self.quality
-        if quality is not None:
-            quality = _transposed(backend, backend.held("quality", quality.mT, has_lanes=True))
-        raw, constants = (
-            backend.held("raw", self.raw, True),
-            backend.held("setting", self.constants),
-        )
-        return arena.joined(Batch, raw, lanes, lanes.counts, constants, quality)
-
     def select(self, backend: Backend, members: Members) -> Batch:
         if members is EVERYONE:
             return self
@@ -105,36 +93,30 @@ class Rows(NamedTuple):
     table: Array
     """(problems, columns, rows)."""
     lanes: Lanes
-    counts: Array
-    """The lanes' counts, on the host."""
     setting: Array
     """(problems, fields): the numbers of a `Setting`."""
     frame: Array = None
     """(problems, 3 * columns): centres, scales and extents, if the table is not normalised."""
 
-    def select(self, backend: Backend, members: Members) -> Rows:
-        """Some problems of rows that are normalised already."""
-        if members is EVERYONE:
-            return self
-        counts, positions = self.counts[members], backend.xp.asarray(members)
-        table = backend.xp.ascontiguousarray(self.table[positions, :, : counts.max()])
-        return Rows(table, backend.lanes(counts), counts, self.setting[positions])
-
     def widened(self, backend: Backend, factor: float) -> Rows:
         """The same rows under a threshold that is so many times as large."""
-        one_lane = backend.full_lanes(len(self.counts), 1)
-        return self._replace(setting=backend.map(_widener(factor), one_lane, self.setting)[:, :, 0])
+        return self._replace(setting=backend.once(_widener(factor), self.setting)[:, :, 0])
+
+    def among(self, backend: Backend, indices: Array, lanes: Lanes) -> Rows:
+        """The rows at some `Positions`."""
+        return self._replace(table=backend.take(self.table, indices, lanes), lanes=lanes)
+
+    def spread(self, backend: Backend, among: Positions, most: int) -> Rows:
+        """An even spread of some rows, or all of them if there are no more than `most`."""
+        indices, lanes = among
+        picks = backend.at_most(lanes, most)
+        table = backend.map(_picked_row, picks, self.table, indices, lanes.counts, picks.counts)
+        return self._replace(table=table, lanes=picks)
 
     def take(self, backend: Backend, indices: Array) -> Rows:
         """Some rows of a single problem."""
-        lanes, counts = backend.full_lanes(1, len(indices)), np.array([len(indices)])
-        table = backend.take(self.table, indices.astype(np.int32)[None, None], lanes)
-        return self._replace(table=table, lanes=lanes, counts=counts)
-
-
-@replayed
-def _transposed(_: Backend, array: Array) -> Array:
-    return array.mT
+        lanes = backend.lanes(np.array([len(indices)]))
+        return self.among(backend, indices.astype(np.int32)[None, None], lanes)
 
 
 @cache
@@ -146,28 +128,12 @@ def _widener(factor: float) -> Formula:
     return widened
 
 
-def spread_subset(
-    backend: Backend, subsample: Rows, among: Positions, most: int
-) -> tuple[Array, Lanes]:
-    """A table of an even spread of some rows, or of them all if there are no more than `most`."""
-    indices, lanes = among
-    picks = backend.at_most(lanes, most)
-    return backend.map(
-        _picked_row, picks, subsample.table, indices, lanes.counts, picks.counts
-    ), picks
-
-
 def _picked_row(lane: Number, table: Table, indices: Table, count: Number, picks: Number) -> Vector:
-    return table[spread_row(np.fmin(lane, picks - 1), indices, count, picks, 0.5)[0]]
+    return table[spread_row(lane, indices, count, picks, 0.5)[0]]
 
 
 def members_where(mask: Array) -> Members:
     return EVERYONE if np.count_nonzero(mask) == len(mask) else np.flatnonzero(mask)
-
-
-def of_members(array: Array, members: Members) -> Array:
-    """For everyone it is the same array, and not a view, so that a replay knows it."""
-    return array if members is EVERYONE or array is None else array[members]
 
 
 def normalised(fields: Vector, frame: Vector | None) -> Vector:
@@ -189,4 +155,5 @@ def spread_row(lane: Number, table: Table, rows: Number, picks: Number, phase: N
 def spread_index(lane: Number, rows: Number, picks: Number, phase: Number) -> Number:
     # Stretches are whole rows, or two of them could pick the row that they share.
     start, stop = np.floor(lane * (rows / picks)), np.floor((lane + 1) * (rows / picks))
-    return np.floor(start + 0.999 * ((phase + lane * GOLDEN) % 1) * (stop - start))
+    index = np.floor(start + 0.999 * ((phase + lane * GOLDEN) % 1) * (stop - start))
+    return np.fmax(np.fmin(index, rows - 1), 0)

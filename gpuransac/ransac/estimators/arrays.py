@@ -102,14 +102,14 @@ class ArrayEstimator(Estimator):
 
     def classify(self, params: Array, rows: Rows) -> Any:
         thresholds = Setting.read(rows.setting.T).inverse_square[:, None] ** -0.5
-        distances, is_inlier = self.distances(params, rows.table, rows.lanes, thresholds)
+        distances = self.distances(params, rows.table, rows.lanes, thresholds)
         with np.errstate(over="ignore"):
-            return is_inlier, (distances / thresholds[..., None]) ** 2
+            return distances <= thresholds[..., None], (distances / thresholds[..., None]) ** 2
 
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         return models
 
-    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Any:
+    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Array:
         xp = self._xp
         distances = xp.full((len(params), 1, lanes.width), np.nan)
         for problem, count in enumerate(lanes.counts.tolist()):
@@ -119,7 +119,7 @@ class ArrayEstimator(Estimator):
                 kept = EVERYONE if finite.all() else finite
                 own = distances[problem, 0, :count]
                 own[kept] = self._distances_of_one(params[problem], points[kept])
-        return distances, distances <= constants[:, :1, None]
+        return distances
 
     def _fit(self, samples: Array) -> tuple[Array, Array]:
         """Which of the samples are not degenerate, and their (samples, K, P) models."""
@@ -194,6 +194,8 @@ class ArrayEstimator(Estimator):
         sizes = rows.lanes.counts.tolist()
         for problem, count in enumerate(lanes.counts.tolist()):
             chosen = xp.arange(count) if only is None else only[problem, 0, :count].nonzero()[0]
+            if not sizes[problem]:
+                continue
             own = xp.ascontiguousarray(models[problem].T[chosen])
             points = xp.ascontiguousarray(rows.table[problem].T[: sizes[problem]], np.float64)
             yield problem, chosen, own, points, Setting.read(rows.setting[problem]).inverse_square

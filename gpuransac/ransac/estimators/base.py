@@ -1,15 +1,15 @@
 """What the engine needs from a model: steps on whole arrays of hypotheses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number
 from gpuransac.formula.program import Table
-from gpuransac.models.base import Columns
+from gpuransac.models.base import Columns, total_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.traced import TracedModel
 from gpuransac.ransac.data.rows import Rows
@@ -69,26 +69,30 @@ class Estimator(ABC):
     """The default cap, if that is lower for this model."""
     trims = False
     """Whether refinement can mend a sample that is not clean."""
-    spots_copies = False
-    """Whether a sample that holds a row twice is sure to be called degenerate."""
     is_strict = False
     """Whether a `strict` score can be lower, since the model refuses some rows that are near it."""
     framed: TracedModel | None = None
     """The model, if it may see centred and scaled rows."""
-    options: Array = np.empty((1, 0))
-    """The model's own numbers: a row for each problem of the call, or one that they share."""
+    counts_duplicates = True
+    """Whether a sample with a row twice may pass for usable, so that copies must be counted."""
     candidates: int
     """How many of a round's best models are refined."""
     passes = 4
-    """In how many passes over the pool."""
-    traits: Hashable = None
-    """All that decides which kernels a search runs, if they can be recorded."""
-    growth = 3
-    """A round is so many times those before it."""
+    """In how many passes over the subsample."""
+    is_recordable = False
+
+    def on(self, backend: Backend) -> Self:
+        twin = copy(self)
+        twin.backend = backend
+        return twin
 
     @property
     @abstractmethod
     def layout(self) -> Layout: ...
+
+    @property
+    def width(self) -> int:
+        return total_columns(self.columns)
 
     @property
     def measured(self) -> Array:
@@ -139,7 +143,7 @@ class Estimator(ABC):
     def hypotheses(self, samples: Array, lanes: Lanes, rows: Rows) -> Hypotheses:
         """All of the samples' models that pass their checks."""
         solved = self.solve(samples, lanes, rows)
-        accepted = self.backend.compact(solved.accepted.reshape(len(samples), 1, -1))
+        accepted = self.backend.compact(solved.accepted, lanes)
         return self.collect(solved, Hypotheses(None, *accepted), samples, rows)
 
     @abstractmethod
@@ -159,11 +163,7 @@ class Estimator(ABC):
 
     @abstractmethod
     def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Array]:
-        """The last refinement: its models, and what `equations` needs of it."""
-
-    def equations(self, state: Array, rows: Rows) -> Any:
-        """For a formula model, the `NormalEquations` of a polish."""
-        return None
+        """The last refinement: its models, and for a formula model its normal equations."""
 
     @abstractmethod
     def classify(self, params: Array, rows: Rows) -> Any:
@@ -177,8 +177,8 @@ class Estimator(ABC):
         """The models in the data's own frame."""
 
     @abstractmethod
-    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Any:
-        """Float64 (problems, 1, rows), NaN for rows not finite; and the mask of the inliers.
+    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Array:
+        """Float64 (problems, 1, rows), with NaN for rows that are not finite.
 
         `params` is (problems, parameters), and `constants` is as in a `Batch`.
         """

@@ -9,25 +9,46 @@ from gpuransac import backends
 from gpuransac.backends import Array, Backend
 from gpuransac.models import AnyModel, ArrayModel
 from gpuransac.models.base import Columns, describe_columns, total_columns
+from gpuransac.models.dependencies import snapshot
+from gpuransac.models.options import NumericOptions
+from gpuransac.models.traced import TracedModel
 from gpuransac.ransac.data.problems import Problems, on_grid, one_problem
 from gpuransac.ransac.estimators.arrays import ArrayEstimator
 from gpuransac.ransac.estimators.base import Estimator
 from gpuransac.ransac.estimators.formulas import FormulaEstimator
+from gpuransac.recent import Recent
 
 _MOST_COLUMNS, _MOST_COLUMNS_IN_FORMULAS = 10_000, 1000
 
 
-def estimator_for(model: AnyModel, columns: Columns, backend: Backend) -> Estimator:
+_NO_NUMBERS = np.empty((1, 0))
+_chosen: Recent[FormulaEstimator] = Recent(128)
+
+
+def estimator_for(model: AnyModel, columns: Columns, backend: Backend) -> tuple[Estimator, Array]:
+    """With the model's numbers: a row for each problem of the call, or one that they share."""
     suited = model.for_columns(columns)
-    limit = _MOST_COLUMNS if isinstance(suited, ArrayModel) else _MOST_COLUMNS_IN_FORMULAS
+    if isinstance(suited, ArrayModel):
+        _check_width(model, columns, _MOST_COLUMNS)
+        return ArrayEstimator(backend, suited, columns), _NO_NUMBERS
+    options = NumericOptions(suited)
+    state = snapshot(suited, options.shapes)
+    key = state and (backend, state, columns, *options.shapes.items())
+    if estimator := _chosen.get(key):
+        # Kernels are traced when first needed, and an earlier model's globals may have changed.
+        estimator.formulas.traced.model = suited
+        return estimator, options.numbers
+    _check_width(model, columns, _MOST_COLUMNS_IN_FORMULAS)
+    estimator = FormulaEstimator.of(backend, TracedModel(suited, columns))
+    return _chosen.add(key, estimator) if key else estimator, options.numbers
+
+
+def _check_width(model: AnyModel, columns: Columns, limit: int) -> None:
     if (width := total_columns(columns)) > limit:
         raise ValueError(
             f"data has {width:,} columns, but the limit for {type(model).__name__} is {limit:,}. "
             "Each row must be one point: is it transposed?"
         )
-    if isinstance(suited, ArrayModel):
-        return ArrayEstimator(backend, suited, columns)
-    return FormulaEstimator(backend, suited, columns)
 
 
 def like_input(array: Array, problems: Problems) -> Array:
@@ -51,10 +72,10 @@ def distances(model: AnyModel, params: Any, data: Any, columns: Columns, name: s
             backend = backends.get(name)  # the same kernel gives the same bits as `residuals`
         except backends.BackendError:  # the fit was pickled on another machine
             backend = backends.choose("auto", rows=0, on_device=False)
-        estimator = estimator_for(model, columns, backend)
+        estimator, own = estimator_for(model, columns, backend)
         numbers = np.concatenate([np.ravel(part) for part in params])
         table = problems.stack(np.zeros(1, int), backend.xp).transpose(0, 2, 1)
         lanes = backend.lanes(problems.counts)
-        constants = backend.xp.asarray(np.append(np.nan, estimator.options)[None])
-        found, _ = estimator.distances(backend.xp.asarray(numbers[None]), table, lanes, constants)
+        constants = backend.xp.asarray(np.append(np.nan, own)[None])
+        found = estimator.distances(backend.xp.asarray(numbers[None]), table, lanes, constants)
         return on_grid(like_input(found[0, 0], problems), problems.grids.get(0))

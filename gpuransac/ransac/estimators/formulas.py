@@ -9,18 +9,17 @@ import numpy as np
 from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector, all_finite, where
 from gpuransac.formula.program import Table
-from gpuransac.models.base import Columns, Model, total_columns
+from gpuransac.models.base import Model, total_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.traced import TracedModel, is_users
 from gpuransac.ransac.data.rows import Rows, Setting
 from gpuransac.ransac.estimators.base import PARAMS, Estimator, Hypotheses, Solved
 from gpuransac.ransac.stages.polishing import MatchPolisher
-from gpuransac.ransac.stages.refining import Refiner, gap, truncated
+from gpuransac.ransac.stages.refining import Refiner, residual_of, truncated
 from gpuransac.ransac.stages.solving import Solver
-from gpuransac.ransac.standard_errors import NormalEquations
 from gpuransac.ransac.validation.conditioning import Conditioning
+from gpuransac.recent import Recent
 
-_RECIPES_KEPT = 128
 _MOST_CONDITIONED = 12  # degrees of freedom; more take too long to compile
 
 
@@ -33,16 +32,17 @@ class Formulas:
         self.refiner = Refiner(traced, truncated)
         self.polisher = MatchPolisher(traced)
         self.conditioning = Conditioning(traced)
+        self.estimators: dict[Hashable, FormulaEstimator] = {}
 
     def score(self, lane: Number, row: Number, models: Table, *rows: Any) -> Number:
-        return truncated(gap(self.traced, models[lane], row, *rows).squared).score
+        return truncated(residual_of(self.traced, models[lane], row, *rows).squared).score
 
     def strict_score(self, lane: Number, row: Number, models: Table, *rows: Any) -> Number:
-        model, fields, _, squared = gap(self.traced, models[lane], row, *rows)
+        model, fields, _, squared = residual_of(self.traced, models[lane], row, *rows)
         return truncated(self.traced.admitted(model, models[lane], fields, squared)).score
 
     def classify(self, lane: Number, params: Vector, *rows: Any) -> tuple[Number, Number]:
-        model, fields, _, squared = gap(self.traced, params, lane, *rows)
+        model, fields, _, squared = residual_of(self.traced, params, lane, *rows)
         squared = self.traced.admitted(model, params, fields, squared)
         return truncated(squared).counts, squared
 
@@ -55,125 +55,107 @@ class Formulas:
         model = self.traced.bind(Setting.read(numbers).options)
         return self.traced.restore(model, models[lane], frame)
 
-    def distance(self, lane: Number, params: Vector, table: Table, constants: Vector) -> Any:
+    def distance(self, lane: Number, params: Vector, table: Table, constants: Vector) -> Number:
         distance = self.traced.distance(self.traced.bind(constants[1:]), params, table[lane])
-        distance = where(all_finite(table[lane]), distance, np.nan)
-        return distance, distance <= constants[0]
+        return where(all_finite(table[lane]), distance, np.nan)
 
 
-_known: dict[Hashable, Formulas] = {}
-
-
-def _formulas_for(traced: TracedModel) -> Formulas:
-    inputs = None if traced.is_built_in else traced.inputs()
-    if (formulas := _known.get(inputs)) is None:
-        identity = traced.identity()
-        if (formulas := _known.get(identity)) is None:
-            formulas = _keep(identity, Formulas(traced))
-        if inputs is not None:
-            _keep(inputs, formulas)
-    # Kernels are traced when first needed, and the earlier model's globals may have changed since.
-    formulas.traced.model = traced.model
-    return formulas
-
-
-def _keep(key: Hashable, formulas: Formulas) -> Formulas:
-    for stale in list(_known)[:-_RECIPES_KEPT]:
-        _known.pop(stale, None)
-    return _known.setdefault(key, formulas)
+_known: Recent[Formulas] = Recent(64)
 
 
 class FormulaEstimator(Estimator):
-    def __init__(self, backend: Backend, model: Model, columns: Columns) -> None:
-        traced = TracedModel(model, columns)
-        self._formulas = formulas = _formulas_for(traced)
+    """It holds none of the model's numbers, so that calls can share it and its recordings."""
+
+    is_recordable = True
+
+    @classmethod
+    def of(cls, backend: Backend, traced: TracedModel) -> FormulaEstimator:
+        formulas = _known.get(identity := traced.identity()) or _known.add(
+            identity, Formulas(traced)
+        )
+        formulas.traced.model = traced.model
+        estimator = cls(backend, formulas)
+        # A user's simpler model may have changed although this one has not.
+        traits = *vars(estimator).values(), None if traced.is_built_in else estimator.simpler
+        return formulas.estimators.setdefault(traits, estimator)
+
+    def __init__(self, backend: Backend, formulas: Formulas) -> None:
+        self.backend, self.formulas, traced = backend, formulas, formulas.traced
+        model, self.columns, self.dof = traced.model, traced.columns, traced.dof
         self._polisher = formulas.polisher if model.fits_matches else formulas.refiner
-        self.backend = backend
-        self.columns = columns
         self.sample_size = model.sample_size
         self.rows_that_decide = model.rows_that_decide
-        self.samples_nearby = model.samples_nearby
+        self.samples_nearby, self.has_twins = model.samples_nearby, model.has_twins
         self.noise_dimensions, self.measured_in = model.noise_dimensions, (*model.measured_in,)
         self.directions_in = () if model.features_in else (*model.uncentered,)
         # A scan may hold several shapes of about one size. Refining matches costs more.
         self.candidates, self.passes = (4, 3) if model.fits_matches else (8, 4)
-        self.spots_copies = type(model).clearance is not Model.clearance
-        # With the cheapest samples, another round costs more than thousands that were not needed.
-        is_cheap = formulas.traced.signature.solutions == 1 and not model.solves_in_float64
-        self.growth = 8 if is_cheap else 3
+        self.counts_duplicates = type(model).clearance is Model.clearance
         # A user's limit may rule out the model that most rows are near, so every score heeds it.
         self._is_always_strict = is_users(model, "admits")
         self.is_strict = type(model).admits is not Model.admits and not self._is_always_strict
-        self.framed = formulas.traced if traced.is_framed else None
-        self.dof, self.has_twins = formulas.traced.dof, model.has_twins
+        self.framed = traced if traced.is_framed else None
         self.fits_matches = model.fits_matches and traced.is_framed
         self.is_regression = bool(model.features_in)
         # Noise can be compared with the rows' spread only where they share their units.
         if traced.is_framed and model.may_be_undetermined and self.dof <= _MOST_CONDITIONED:
             self.conditioning = formulas.conditioning
-        self.traits = tuple(vars(self).values())
-        self.options, self._model = traced.options.numbers, model
 
     @property
     def solutions(self) -> int:
-        return self._formulas.traced.signature.solutions
+        return self.formulas.traced.signature.solutions
 
     @cached_property
     def simpler(self) -> Estimator | None:
-        model = self._model.simpler()
-        return None if model is None else FormulaEstimator(self.backend, model, self.columns)
+        if (model := self.formulas.traced.model.simpler()) is None:
+            return None
+        return FormulaEstimator.of(self.backend, TracedModel(model, self.columns))
 
     @property
     def layout(self) -> Layout:
-        return self._formulas.traced.layout
+        return self.formulas.traced.layout
 
     def bytes_a_sample(self, size: int) -> int:
-        _, layout, solutions, shared, _ = self._formulas.traced.signature
+        _, layout, solutions, shared, _ = self.formulas.traced.signature
         own_rows = 16 * size * (1 + total_columns(self.columns)) if size > self.sample_size else 0
         common = 8 * (size + (shared.size if shared else 0))
         return common + solutions * (16 * layout.size + 32 + own_rows)
 
     def solve(self, samples: Array, lanes: Lanes, rows: Rows) -> Solved:
-        return self._formulas.solver.run(self.backend, samples, lanes, rows)
+        return self.formulas.solver.run(self.backend, samples, lanes, rows)
 
     def collect(self, solved: Solved, chosen: Hypotheses, samples: Array, rows: Rows) -> Hypotheses:
-        return self._formulas.solver.collect(self.backend, solved, chosen, samples, rows)
+        return self.formulas.solver.collect(self.backend, solved, chosen, samples, rows)
 
     def score(
         self, models: Array, lanes: Lanes, rows: Rows, only: Array = None, strict: bool = False
     ) -> Array:
         strict = self._is_always_strict or (strict and self.is_strict)
-        formula = self._formulas.strict_score if strict else self._formulas.score
+        formula = self.formulas.strict_score if strict else self.formulas.score
         arrays = models, rows.table, rows.setting, rows.frame
         return self.backend.reduce(formula, lanes, rows.lanes, *arrays, only=only)
 
     def classify(self, params: Array, rows: Rows) -> Any:
         arrays = params, rows.table, rows.setting, rows.frame
-        return self.backend.map(self._formulas.classify, rows.lanes, *arrays)
+        return self.backend.map(self.formulas.classify, rows.lanes, *arrays)
 
     def refine(
         self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None
     ) -> Array:
-        state = self._formulas.refiner.run(self.backend, models, lanes, rows, passes, only)
+        state = self.formulas.refiner.run(self.backend, models, lanes, rows, passes, only)
         return state[:, : PARAMS.start + models.shape[1]]
 
     def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Array]:
         state = self._polisher.run(self.backend, models, lanes, rows, passes)
         return state[:, PARAMS][:, : models.shape[1]], state
 
-    def equations(self, state: Array, rows: Rows) -> NormalEquations:
-        arrays = map(self.backend.released, (state, rows.setting, rows.frame))
-        return NormalEquations(self._formulas.traced, *arrays)
-
     def midway(self, first: Array, second: Array, rows: Rows) -> Array:
-        one_lane = self.backend.full_lanes(len(first), 1)
-        models = self.backend.map(self._formulas.midway, one_lane, first, second, rows.setting)
-        return models[:, :, 0]
+        return self.backend.once(self.formulas.midway, first, second, rows.setting)[:, :, 0]
 
     def restore(self, models: Array, lanes: Lanes, rows: Rows) -> Array:
         if rows.frame is None:
             return models
-        return self.backend.map(self._formulas.restore, lanes, models, rows.setting, rows.frame)
+        return self.backend.map(self.formulas.restore, lanes, models, rows.setting, rows.frame)
 
-    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Any:
-        return self.backend.map(self._formulas.distance, lanes, params, table, constants)
+    def distances(self, params: Array, table: Array, lanes: Lanes, constants: Array) -> Array:
+        return self.backend.map(self.formulas.distance, lanes, params, table, constants)

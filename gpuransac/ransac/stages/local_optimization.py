@@ -1,132 +1,190 @@
-"""LO+ (Lebeda, Matas and Chum, BMVC 2012): getting a good model out of a local optimum.
+"""Local optimisation: of each round's best models, and at the end by LO+.
 
-Least squares on small samples of its inliers gives other starts, and a threshold that begins wide
-lets the best of them reach rows that the model had left out.
+In LO+ (Lebeda, Matas and Chum, BMVC 2012), least squares on small samples of a model's inliers
+gives other starts, and a threshold that begins wide lets the best reach rows that were left out.
 """
 
-import operator
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, replayed
-from gpuransac.formula import Number, Vector, where
+from gpuransac.backends import Array, Backend, State
+from gpuransac.formula import Number, Vector, largest, some, where
 from gpuransac.formula.program import Formula, Table
-from gpuransac.ransac.data.rows import Rows, spread_subset
+from gpuransac.formula.values import hashed
+from gpuransac.ransac.data.rows import Rows
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator
-from gpuransac.ransac.stages.sampling import Sampler, fraction
-from gpuransac.ransac.stages.verification import leaders
+from gpuransac.ransac.stages.sampling import draw_among, uniforms
+from gpuransac.ransac.stages.verification import Candidates, best_few, is_tied
+from gpuransac.ransac.state import Phase, Search, Statistics, after_search, read, request_of
+from gpuransac.ransac.validation.duplicates import count_among_inliers
 
+MOST_OPTIMIZATIONS = 5
+_SAME_OPTIMUM, _STILL_GAINING = 0.999, 1.01  # of the score
 _SAMPLES = 16
 _FEWEST_ROWS = 12  # in one, which otherwise has twice a minimal sample's
 _WIDE, _WIDEST = 3.0, 200.0  # thresholds
 _PASSES = 3
-COMPLETING_DRAWS, _COMPLETING_ROWS = 1024, 256
+_COMPLETING_DRAWS, _COMPLETING_ROWS = 1024, 256
 
 
-def optimized(
-    estimator: Estimator, best: Array, subsample: Rows, sampler: Sampler, scores: Array
-) -> Array:
-    """A (problems, fields, 1) table of refined models, each at least as good as before.
+def update_best(search: Search, state: State, candidates: Candidates, rows: Rows) -> Array:
+    """Refine the candidates, and keep each that beats the optimum so far of its group.
 
-    `scores` are theirs, on the host.
+    Gives what the termination rule needs to know.
     """
-    bits = sampler.uniforms(max(2 * estimator.sample_size, _FEWEST_ROWS), _SAMPLES)
-    may_be_bare = bool(np.count_nonzero((scores > 0) & (scores <= estimator.sample_size + 1)))
-    return _optimized(estimator, best, subsample, bits, may_be_bare)
+    backend, estimator = search.backend, search.estimator
+    lanes = backend.full_lanes(len(rows.table), estimator.candidates)
+    refined = estimator.refine(
+        candidates.models, lanes, rows, estimator.passes, candidates.is_promising
+    )
+    # An ArrayModel shows how many parameters it has only with its first model.
+    earlier = state.optima if state.optima.shape == refined.shape else refined
+    state.optima, state.top = (
+        backend.map(_better, lanes, earlier, refined),
+        candidates.top[:, :, :1],
+    )
+    state.best = best_of(backend, state.optima)
+    copies = None if state.commonest is None else count_among_inliers(estimator, state, rows)
+    summarize = _summarizer(estimator.candidates, estimator.sample_size)
+    return backend.once(
+        summarize, state.best[:, :2], state.optima[:, :1], state.top, copies, dtype=np.float64
+    )
 
 
-@replayed
-def _optimized(
-    estimator: Estimator, best: Array, subsample: Rows, bits: Array, may_be_bare: bool
-) -> Array:
-    backend, problems, size = estimator.backend, len(best), bits.shape[1]
-    wide, one_lane = subsample.widened(backend, _WIDE), backend.full_lanes(problems, 1)
-    near, (counts, _) = backend.compact(estimator.classify(best[:, PARAMS, 0], wide)[0])
+def optimize(search: Search, state: State) -> None:
+    backend, before = search.backend, state.best
+    key = backend.once(_fresh_key, state.key, state.statistics)
+    state.best = optimized(search.estimator, before, search.subsample(state), key)
+    scores = before[:, :1], state.best[:, :1]
+    state.statistics = backend.once(_after_optimizing, state.statistics, request_of(state), *scores)
+
+
+def optimized(estimator: Estimator, best: Array, rows: Rows, key: Array) -> Array:
+    """A (problems, fields, 1) table of refined models, each at least as good as before."""
+    backend, problems = estimator.backend, len(best)
+    size, wide = max(2 * estimator.sample_size, _FEWEST_ROWS), rows.widened(backend, _WIDE)
+    near, lanes = backend.compact(estimator.classify(best[:, PARAMS, 0], wide)[0], rows.lanes)
 
     # Each sample is a small problem of its own.
-    count = problems * _SAMPLES
-    table = backend.map(
-        _sampled_rows, backend.full_lanes(problems, size), bits.mT, subsample.table, near, counts
+    count, arrays = problems * _SAMPLES, (key, rows.table, near, lanes.counts)
+    table = backend.map(_sampled_rows, backend.full_lanes(problems, size), *arrays)
+    setting, starts = backend.once(_for_each_sample, wide.setting, best[:, PARAMS, 0])
+    samples = Rows(
+        table.reshape(count, -1, size), backend.full_lanes(count, size), setting.reshape(count, -1)
     )
-    setting, starts = (
-        backend.apply(backend.xp.repeat, x, _SAMPLES, 0) for x in (wide.setting, best[:, PARAMS])
+    fitted = estimator.refine(
+        starts.reshape(count, -1, 1), backend.full_lanes(count, 1), samples, _PASSES
     )
-    lanes = backend.full_lanes(count, size)
-    samples = Rows(table.reshape(count, -1, size), lanes, np.full(count, size), setting)
-    fitted = estimator.refine(starts, backend.full_lanes(count, 1), samples, _PASSES)
-    models = fitted.reshape(problems, _SAMPLES, -1).mT[:, PARAMS]
-    models = backend.cast(models, models.dtype)
+    each, one_lane = backend.full_lanes(problems, _SAMPLES), backend.full_lanes(problems, 1)
+    models = backend.cast(fitted[:, :, 0].reshape(problems, _SAMPLES, -1).mT[:, PARAMS], best.dtype)
+    place = backend.argmax(estimator.score(models, each, rows), each, 1)
+    start, is_bare = backend.once(_starter(estimator.sample_size), models, place, best)
 
-    scores = estimator.score(models, backend.full_lanes(problems, _SAMPLES), subsample)
-    start = backend.take(models, backend.apply(_best_place, scores), one_lane)
     # The model of a mere sample may miss even the nearest other row by far.
-    if may_be_bare:
-        is_bare = backend.apply(operator.le, best[:, INLIERS, None], estimator.sample_size + 1)
-        reached = estimator.refine(
-            start, one_lane, subsample.widened(backend, _WIDEST), _PASSES, is_bare
-        )
-        start = backend.apply(backend.xp.where, is_bare, reached[:, PARAMS], start)
-    return better_of(backend, best, graduated(estimator, start, subsample))
+    reached = estimator.refine(start, one_lane, rows.widened(backend, _WIDEST), _PASSES, is_bare)
+    return best_of(backend, best, graduated(estimator, reached[:, PARAMS], rows))
 
 
-def completed(estimator: Estimator, best: Array, subsample: Rows, sampler: Sampler) -> Array:
+def complete(search: Search, state: State) -> None:
     """For a search that was cut short, whose best model may hold only part of the inliers.
 
     Samples mix those with a few of its outliers, and are judged on the outliers alone.
     """
-    backend, deciding = estimator.backend, estimator.rows_that_decide
-    is_inlier, squared = estimator.classify(best[:, PARAMS, 0], subsample)
-    inliers, outliers = backend.compact(is_inlier), backend.compact(squared > _WIDE**2)
-    draws = np.full(len(best), COMPLETING_DRAWS)
-    parts = (inliers, estimator.sample_size - deciding), (outliers, deciding)
-    models, _, lanes = estimator.hypotheses(*sampler.draw_among(draws, *parts), subsample)
-    table, picks = spread_subset(backend, subsample, outliers, _COMPLETING_ROWS)
-    unexplained = subsample._replace(table=table, lanes=picks)
-    starts = leaders(estimator, models, lanes, unexplained, backend.xp.zeros(len(best)))
-    return better_of(
-        backend, best, graduated(estimator, starts.models, subsample, starts.is_promising)
+    backend, estimator, rows = search.backend, search.estimator, search.subsample(state)
+    is_inlier, squared = estimator.classify(state.best[:, PARAMS, 0], rows)
+    inliers = backend.compact(is_inlier, rows.lanes)
+    outliers = backend.compact(backend.map(_is_far, rows.lanes, squared), rows.lanes)
+    deciding, lanes = (
+        estimator.rows_that_decide,
+        backend.full_lanes(len(squared), _COMPLETING_DRAWS),
     )
+    parts = (inliers, estimator.sample_size - deciding), (outliers, deciding)
+    models = estimator.hypotheses(*draw_among(backend, state.key, lanes, *parts), rows)
+    starts = best_few(estimator, models, rows.spread(backend, outliers, _COMPLETING_ROWS))
+    refined = graduated(estimator, starts.models, rows, starts.is_promising)
+    state.best = best_of(backend, state.best, refined)
+    state.statistics = backend.once(_after_completing, state.statistics, request_of(state))
 
 
 def graduated(
-    estimator: Estimator, models: Array, subsample: Rows, only: Array = None, passes: int = 5
+    estimator: Estimator, models: Array, rows: Rows, only: Array = None, passes: int = 5
 ) -> Array:
     """As `Estimator.refine`, but at first under a wider threshold."""
     lanes = estimator.backend.full_lanes(*models.shape[::2])
-    rough = estimator.refine(
-        models, lanes, subsample.widened(estimator.backend, _WIDE), _PASSES, only
-    )
-    return estimator.refine(rough[:, PARAMS], lanes, subsample, passes, only)
+    rough = estimator.refine(models, lanes, rows.widened(estimator.backend, _WIDE), _PASSES, only)
+    return estimator.refine(rough[:, PARAMS], lanes, rows, passes, only)
 
 
-def best_lane(backend: Backend, refined: Array) -> Array:
-    return better_of(backend, None, refined)
-
-
-def better_of(backend: Backend, best: Array, refined: Array) -> Array:
-    """Each problem's highest score, in a table of one lane, among `best` and a few others."""
-    one_lane = backend.full_lanes(len(refined), 1)
-    return backend.map(_chooser(refined.shape[2]), one_lane, best, refined)
-
-
-def _best_place(scores: Array) -> Array:
-    return scores.argmax(axis=2, keepdims=True)
+def best_of(backend: Backend, *tables: Array) -> Array:
+    """Among a few refined models, each problem's first with the highest score, as one lane."""
+    return backend.once(_chooser(tuple([table.shape[2] for table in tables])), *tables)
 
 
 @cache
-def _chooser(lanes: int) -> Formula:
-    def better(lane: Number, best: Table | None, refined: Table) -> Any:
-        chosen = refined[0] if best is None else best[lane]
-        for other in range(lanes):
-            chosen = where(refined[other][SCORE] > chosen[SCORE], refined[other], chosen)
+def _chooser(widths: tuple[int, ...]) -> Formula:
+    def best(lane: Number, *tables: Table) -> Vector:
+        chosen, *others = (x[at] for x, n in zip(tables, widths, strict=True) for at in range(n))
+        for other in others:
+            chosen = where(other[SCORE] > chosen[SCORE], other, chosen)
         return chosen
 
-    return better
+    return best
 
 
-def _sampled_rows(lane: Number, bits: Table, table: Table, near: Table, count: Number) -> Vector:
+def _better(lane: Number, earlier: Table, refined: Table) -> Vector:
+    return where(refined[lane][SCORE] > earlier[lane][SCORE], refined[lane], earlier[lane])
+
+
+@cache
+def _summarizer(candidates: int, sample_size: int) -> Formula:
+    def summary(lane: Number, best: Table, optima: Table, top: Table, copies: Any) -> list[Number]:
+        scores, score = [optima[x][SCORE] for x in range(candidates)], best[0][SCORE]
+        # An optimum that two starts have reached is seldom a local one, unless it has few rows.
+        reached = sum(where(x >= _SAME_OPTIMUM * score, 1.0, 0.0) for x in scores)
+        is_doubtful = (reached < 2) | (score < 2 * sample_size)
+        facts = top[0][0], 0.0 if copies is None else copies[0][0], is_doubtful
+        return [score, best[0][INLIERS], *facts, some(is_tied(x, score) for x in scores)]
+
+    return summary
+
+
+def _fresh_key(lane: Number, key: Table, statistics: Table) -> Number:
+    return hashed(key[0][0], -2 - Statistics(*statistics[0]).optimizations)
+
+
+def _sampled_rows(lane: Number, key: Table, table: Table, near: Table, count: Number) -> Vector:
     """One row of each sample. A row may be drawn twice, which least squares does not mind."""
-    places = [np.fmax(np.fmin(np.floor(x * count), count - 1), 0) for x in fraction(bits[lane])]
-    return np.concatenate([table[near[place][0]] for place in places])
+    places = [np.floor(x * count) for x in uniforms(key[0][0], lane, _SAMPLES)]
+    return np.concatenate([table[near[np.fmax(np.fmin(x, count - 1), 0)][0]] for x in places])
+
+
+def _for_each_sample(lane: Number, setting: Vector, params: Vector) -> tuple[Vector, Vector]:
+    return np.tile(setting, _SAMPLES), np.tile(params, _SAMPLES)
+
+
+@cache
+def _starter(sample_size: int) -> Formula:
+    def start(lane: Number, models: Table, place: Table, best: Table) -> tuple[Vector, Number]:
+        return models[largest([place[0][0], 0])], best[0][INLIERS] <= sample_size + 1
+
+    return start
+
+
+def _is_far(lane: Number, squared: Table) -> Number:
+    return squared[lane][0] > _WIDE**2
+
+
+def _after_completing(lane: Number, statistics: Table, request: Vector) -> list[Number]:
+    now, asked = read(statistics, request)
+    return now.after(phase=after_search(now, asked, Phase.COMPLETE))
+
+
+def _after_optimizing(
+    lane: Number, statistics: Table, request: Vector, before: Table, after: Table
+) -> list[Number]:
+    now, asked = read(statistics, request)
+    is_gaining = after[0][SCORE] > _STILL_GAINING * before[0][SCORE]
+    now = now._replace(optimizations=(now.optimizations - 1) * is_gaining)
+    return now.after(phase=after_search(now, asked, Phase.OPTIMIZE))

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array, replayed
+from gpuransac.backends import Array, Lanes
 from gpuransac.formula import Number, Vector, largest, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.models.base import split_columns
 from gpuransac.models.traced import TracedModel
-from gpuransac.ransac.data.rows import Batch, Setting, spread_row
+from gpuransac.ransac.data.rows import Setting, spread_row
 from gpuransac.ransac.estimators.base import Estimator
 
 _FRAME_ROWS = 31  # the rows whose medians give a problem's centre and scale
@@ -19,27 +19,30 @@ _ROUNDINGS_A_THRESHOLD = 400  # a row is precise enough if so many of its roundi
 _ALWAYS_IN_REACH = 1e3  # in float64, and in scales from the centre, however small the threshold
 
 
-@replayed
-def measure(estimator: Estimator, batch: Batch) -> tuple[Array, Array, Array]:
-    """Each problem's frame, if the model allows one, and its settings in float32 and float64."""
-    backend, problems = estimator.backend, len(batch.counts)
-    sample = deviations = None
+def measure(
+    estimator: Estimator, table: Array, lanes: Lanes, constants: Array, epsilon: Array
+) -> tuple[Array, Array, Array]:
+    """Tables of each problem's frame, and of its settings for float32 and for float64.
+
+    `epsilon` is the relative rounding error of the data.
+    """
+    backend, sample, deviations = estimator.backend, None, None
     if estimator.framed:
-        lanes = backend.full_lanes(problems, _FRAME_ROWS)
-        sample = backend.map(_frame_row, lanes, batch.table, batch.lanes.counts, dtype=np.float64)
+        picks = backend.full_lanes(len(table), _FRAME_ROWS)
+        sample = backend.map(_frame_row, picks, table, lanes.counts, dtype=np.float64)
         sample = backend.sorted(sample)
-        deviations = backend.sorted(backend.map(_deviation, lanes, sample))
-    settle = _settler(estimator.framed, batch.raw.dtype)
-    arrays = sample, deviations, backend.xp.asarray(batch.constants)
-    frame, single, double = backend.map(settle, backend.full_lanes(problems, 1), *arrays)
-    return frame[:, :, 0] if estimator.framed else None, single[:, :, 0], double[:, :, 0]
+        deviations = backend.sorted(backend.map(_deviation, picks, sample))
+    frame, single, double = backend.once(
+        _settler(estimator.framed), constants, epsilon, sample, deviations
+    )
+    return frame, single, double
 
 
 @lru_cache(128)
-def _settler(traced: TracedModel | None, input_type: np.dtype[Any]) -> Formula:
-    input_epsilon = float(np.finfo(input_type).eps)
-
-    def settle(lane: Number, sample: Table, deviations: Table, constants: Vector) -> Any:
+def _settler(traced: TracedModel | None) -> Formula:
+    def settle(
+        lane: Number, constants: Vector, input_epsilon: Number, sample: Table, deviations: Table
+    ) -> Any:
         threshold, options = constants[0], constants[1:]
         frame, absolute_blur, nearness = [0.0], 0.0, [0.0, 0.0]
         if traced:
@@ -100,7 +103,8 @@ def _frame(
 
 
 def _frame_row(lane: Number, table: Table, rows: Number) -> Vector:
-    return spread_row(lane, table, rows, _FRAME_ROWS, 0.5)
+    fields = spread_row(lane, table, rows, _FRAME_ROWS, 0.5)
+    return np.array([where(np.isnan(x), 0.0, x) for x in fields])  # such rows are yet to be dropped
 
 
 def _deviation(lane: Number, rising: Table) -> Vector:

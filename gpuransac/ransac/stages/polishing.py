@@ -6,19 +6,17 @@ and heavier tails bend that into Geman and McClure's loss.
 """
 
 from math import gamma
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes, replayed
+from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector, where
 from gpuransac.formula.program import Table
 from gpuransac.models.traced import TracedModel
 from gpuransac.ransac.data.rows import Rows, Setting
-from gpuransac.ransac.estimators.base import PARAMS, Estimator
-from gpuransac.ransac.stages.refining import Refiner, Term, gap
+from gpuransac.ransac.stages.refining import Refiner, Term, residual_of
 
-_PASSES = 30
 _REACH = 16.0  # squared, in mean squares of the inliers' distances
 _NARROWEST = 1e-4  # squared, in thresholds
 _HEAVY = 0.09  # the shortfall of the mean distance from a Gaussian's, as real matches have it
@@ -27,39 +25,6 @@ _DOUBT = 0.1  # of that shortfall, over the root of the inliers
 # model, a narrower one would fit its largest part alone.
 _BEND = 0.38
 _SETTLED = 1e-4  # reweighting creeps, and such a step is already far within the noise
-
-
-class Polished(NamedTuple):
-    """The final models of some of a batch's problems."""
-
-    positions: Array
-    params: Array
-    """On the host, in the data's frame."""
-    equations: Any
-    """`NormalEquations`, or None."""
-    places: Array
-    """Of these problems among those of the equations."""
-
-
-def polished(
-    all_rows: Rows, positions: Array, estimator: Estimator, models: Array, is_wanted: Array
-) -> list[Polished]:
-    """The wanted models, or an empty list if none is."""
-    if not len(places := is_wanted.nonzero()[0]):
-        return []
-    lanes = estimator.backend.held_lanes("wanted", is_wanted, 1)
-    restored, state = _polish(estimator, models, lanes, all_rows)
-    params = estimator.backend.to_host(restored)[places, :, 0]
-    return [Polished(positions[places], params, estimator.equations(state, all_rows), places)]
-
-
-@replayed
-def _polish(
-    estimator: Estimator, models: Array, lanes: Lanes, all_rows: Rows
-) -> tuple[Array, Array]:
-    precise = estimator.backend.cast(models[:, PARAMS], np.float64)
-    params, state = estimator.polish(precise, lanes, all_rows, _PASSES)
-    return estimator.restore(params, lanes, all_rows), state
 
 
 class MatchPolisher:
@@ -75,7 +40,7 @@ class MatchPolisher:
 
     def moments(self, lane: Number, row: Number, models: Table, *rows: Any) -> Vector:
         """Of an inlier: 1, its squared distance, and its distance over a Gaussian's mean one."""
-        _, _, residual, squared = gap(self._traced, models[lane], row, *rows)
+        _, _, residual, squared = residual_of(self._traced, models[lane], row, *rows)
         size = len(residual)
         mean_length = gamma((size + 1) / 2) / gamma(size / 2) * np.sqrt(2 / size)
         return where(squared <= 1, [1.0, squared, np.sqrt(squared) / mean_length], 0.0)

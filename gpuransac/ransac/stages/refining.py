@@ -58,7 +58,7 @@ class Residual(NamedTuple):
     """``(distance / threshold)**2``."""
 
 
-def gap(
+def residual_of(
     traced: TracedModel, params: Vector, row: Number, table: Table, numbers: Vector, frame: Any
 ) -> Residual:
     setting = Setting.read(numbers)

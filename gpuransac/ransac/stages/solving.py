@@ -34,10 +34,10 @@ class Solver:
         _, origins, lanes = chosen
         dtype, width = rows.table.dtype, solved.determined.shape[2]
         if self._traced.signature.shared:
-            arrays = origins, backend.full_lanes(1, width).counts, solved.models
+            arrays = origins, backend.filled((1,), width, np.int32), solved.models
             inputs = self._inputs(backend, samples, rows)
             models, passed = backend.map(self.finish, lanes, *arrays, *inputs, dtype=dtype)
-            kept, lanes = backend.compact(passed)
+            kept, lanes = backend.compact(passed, lanes)
             chosen = Hypotheses(models, origins, lanes).subset(backend, kept, lanes)
         else:
             chosen = chosen._replace(models=backend.take(solved.models, origins, lanes, dtype))
@@ -75,9 +75,9 @@ class Solver:
     def _inputs(self, backend: Backend, samples: Array, rows: Rows) -> tuple[Array, ...]:
         model = self._traced.model
         # A kernel's arithmetic is as wide as its widest input.
-        setting = (
-            backend.cast(rows.setting, np.float64) if model.solves_in_float64 else rows.setting
-        )
+        setting = rows.setting
+        if model.solves_in_float64:
+            setting = backend.cast(setting[:, :, None], np.float64)[:, :, 0]
         return samples[:, : model.sample_size], rows.table, setting
 
     def _sample(self, lane: Number, samples: Table, table: Table, numbers: Vector) -> Any:
@@ -107,7 +107,6 @@ class Solver:
         own_rows = Rows(
             xp.ascontiguousarray(table).reshape(count, -1, size),
             backend.full_lanes(count, size),
-            np.full(count, size),
             rows.setting.repeat(width, axis=0),
         )
         starts = xp.ascontiguousarray(hypotheses.models.transpose(0, 2, 1)).reshape(count, -1, 1)

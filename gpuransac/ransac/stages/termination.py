@@ -1,210 +1,193 @@
-"""How long each problem's search goes on."""
+"""How long each problem's search goes on, and how large its next round is."""
 
 from math import log1p
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array
-from gpuransac.ransac.data.rows import Members
-from gpuransac.ransac.numbers import Numbers, least, most, root, rounded_up
-from gpuransac.ransac.options import Options
-from gpuransac.ransac.stages.verification import PREVIEW_RISK, preview_rows
+from gpuransac.backends import DONE, Array, Backend, Lanes, State
+from gpuransac.formula import Number, Vector, where
+from gpuransac.formula.program import Table
+from gpuransac.formula.values import as_integer, hashed
+from gpuransac.ransac.estimators.base import Hypotheses, Solved
+from gpuransac.ransac.stages.verification import PREVERIFICATION_RISK, rows_to_preverify
+from gpuransac.ransac.state import (
+    Phase,
+    Request,
+    Search,
+    Statistics,
+    Status,
+    after_search,
+    first_of,
+    read,
+    request_of,
+)
 
 DRAWS_AN_ITERATION = 100
 """An iteration whose samples are all degenerate is spent after so many draws."""
 
-_FIRST_ROUND = 128
-_WIDEST_ROUND = 32_768
+_FIRST_ROUND, _FEWEST_AT_FIRST, _GROWTH = 128, 16, 3
 _MOST_SAMPLED_ROWS = 1 << 20  # in one problem's round
 _HOPELESS_DRAWS = 100_000  # if all of them were degenerate
-_HOPELESS_SCORE = 0.1  # of the fewest inliers that the search can hope to find
-_FEWEST_AT_FIRST = 16
-_POOL_ERRORS = 3  # standard errors, by which a pool's inliers may overstate the data's
+_SUBSAMPLE_ERRORS = 3  # standard errors, by which a subsample's inliers may overstate the data's
 _TINY, _NEVER = 1e-200, 1e100
 _MOST_FACTORS = 12  # that are multiplied one at a time
 
 
-def clean_chance(inliers: Numbers, rows: Numbers, sample_size: int) -> Numbers:
+def all_inlier_chance(inliers: Number, rows: Number, sample_size: Number) -> Number:
     """The probability that a sample is all inliers: C(inliers, s) / C(rows, s).
 
     The textbook's ``(inliers / rows) ** s`` is far too hopeful when there are few rows.
     """
     chance = 1.0
-    for taken in range(min(sample_size, _MOST_FACTORS)):
-        chance = chance * (most(inliers - taken, 0) / (rows - taken))
-    if sample_size <= _MOST_FACTORS:
-        return chance
-    rest = np.arange(_MOST_FACTORS, sample_size)
-    factors = np.maximum(np.subtract.outer(inliers, rest), 0) / np.subtract.outer(rows, rest)
-    return chance * factors.prod(axis=-1)
+    for taken in range(_MOST_FACTORS):
+        factor = np.fmax(inliers - taken, 0) / np.fmax(rows - taken, 1)
+        chance = chance * where(taken < sample_size, factor, 1.0)
+    rest = _log_falling(inliers, sample_size) - _log_falling(rows, sample_size)
+    return chance * where(sample_size > _MOST_FACTORS, np.exp(rest) * (inliers >= sample_size), 1.0)
 
 
-def iterations_for(inliers: Numbers, rows: Numbers, sample_size: int, confidence: float) -> Numbers:
-    """How many uniform samples hold a clean one that the preview keeps, with this confidence."""
-    return _needed(_log_miss(inliers, rows, sample_size), confidence)
+def log_risk_of(confidence: float) -> float:
+    return log1p(-confidence) if confidence < 1 else -_NEVER
 
 
-def _log_miss(inliers: Numbers, rows: Numbers, sample_size: int) -> Numbers:
-    log_miss = np.log1p((PREVIEW_RISK - 1) * clean_chance(inliers, rows, sample_size))
-    return log_miss if log_miss.ndim else float(log_miss)
-
-
-def _needed(log_miss: Numbers, confidence: float) -> Numbers:
-    log_risk = log1p(-confidence) if confidence < 1 else -_NEVER
-    return rounded_up(log_risk / (log_miss - _TINY))
-
-
-class Report(NamedTuple):
-    """What a round found."""
-
-    inliers: Numbers
-    """Of the best refined model so far."""
-    top: Numbers
-    """The best score so far before refinement."""
-    samples: Numbers
-    models: Numbers
-    copies: Numbers = 0.0
-    """Of one row, among those inliers."""
-
-
-class Standing(NamedTuple):
-    """Where each problem's search stands."""
-
-    pooled: Numbers
-    rows: Numbers
-    sought: Numbers
-    """The fewest inliers in the pool of a model that is of any use."""
-    stage: Numbers
-    """How many of these there have been: a sample, a model, and an inlier."""
-    draws: Numbers
-    degenerate: Numbers
-    samples: Numbers
-    """The other draws, without those that were spare."""
-    models: Numbers
-    """Those that passed their checks."""
-    inliers: Numbers
-    best_unrefined: Numbers
-    previewed: Numbers
-    """The rows of the next round's preview."""
-    iterations: Numbers
-    converged: Numbers
-    log_risk: Numbers
-    """Of having drawn no clean sample yet."""
-    wanted: Numbers
-    """The iterations still to do, as far as is known."""
-    quota: Numbers
-    """The most of them that the next round may do."""
-    next_draws: Numbers
-
-
-_COLUMNS = {field: column for column, field in enumerate(Standing._fields)}
-_LIMITS = np.array([_COLUMNS["quota"], _COLUMNS["best_unrefined"]])
-
-
-class Plan(NamedTuple):
-    """For some problems' next round."""
-
-    draws: Array
-    previewed: Array
-    limits: Array
-    """(problems, 2): the quota, and the score to beat."""
-
-
-class Tally:
-    """Counts each problem's rounds, on the host, and plans the next."""
-
-    def __init__(
-        self,
-        options: Options,
-        sample_size: int,
-        pooled: Array,
-        rows: Array,
-        uniform_share: float,
-        growth: int,
-    ) -> None:
-        self._options, self._sample_size, self._uniform_share = options, sample_size, uniform_share
-        self._growth = growth
-        # Guided samples find models of any size.
-        is_uniform = uniform_share == 1
-        self._hopeless = _HOPELESS_SCORE * options.findable_share(sample_size) * is_uniform
-        self._widest = min(_WIDEST_ROUND, max(_MOST_SAMPLED_ROWS // sample_size, 1))
-        self.width = min(_FIRST_ROUND, self._widest)
-        """Of the round that is planned."""
-        first = min(max(options.min_iterations, _FEWEST_AT_FIRST), options.max_iterations)
-        self._table = np.zeros((len(rows), len(Standing._fields)))
-        self["pooled"][:], self["rows"][:] = pooled, rows
-        self["quota"][:], self["next_draws"][:] = self._plan(first, 0, 0)
-
-    def __getitem__(self, field: str) -> Array:
-        """Every problem's entry in a field of `Standing`, as a view."""
-        return self._table[:, _COLUMNS[field]]
-
-    def plan(self, members: Members) -> Plan:
-        own = self._table[members]
-        draws, previewed = own[:, _COLUMNS["next_draws"]], own[:, _COLUMNS["previewed"]]
-        return Plan(draws, previewed, own.take(_LIMITS, axis=1))
-
-    def start_round(self) -> None:
-        """From here on, plans are for the round after this."""
-        self.width = min(self.width * 4 * self._growth, self._widest)
-
-    def add(self, members: Members, report: Array) -> None:
-        """Count a round, from a row of a `Report`'s numbers for each member."""
-        before = self._table[members]
-        if len(before) == 1:
-            after = self._after(Standing(*before.tolist()[0]), Report(*report.tolist()[0]))
-            self._table[members] = after[:]  # NumPy is slow to read a subclass of tuple
-        else:
-            self._table[members] = np.transpose(self._after(Standing(*before.T), Report(*report.T)))
-
-    def _after(self, now: Standing, report: Report) -> Standing:
-        options, pooled, inliers = self._options, now.pooled, report.inliers
-        draws, models = now.draws + now.next_draws, now.models + report.models
-        degenerate = now.degenerate + now.next_draws - report.samples
-        samples = now.samples + least(report.samples, now.quota)
-
-        least_missed = most(inliers, now.sought)
-        unseen = (1 - least_missed / pooled) * (1 - pooled / now.rows)
-        doubt = _POOL_ERRORS * root(least_missed * most(unseen, 0))
-        # Copies of a row swell the inliers, but the clean samples that they add are of no use.
-        surplus = report.copies * (1 - 1 / self._sample_size) * (inliers < pooled)
-        worth = self._uniform_share * (1 - degenerate / draws)
-        log_miss = _log_miss(least_missed - doubt - surplus, pooled, self._sample_size) * worth
-        needed = _needed(log_miss, options.confidence)
-
-        iterations = most(samples, draws // DRAWS_AN_ITERATION)
-        target = least(most(needed, options.min_iterations), options.max_iterations)
-        wanted = most(target - iterations, 0) * ((samples > 0) | (draws < _HOPELESS_DRAWS))
-        quota, next_draws = self._plan(wanted, draws, samples)
-        to_beat = most(report.top, self._hopeless * pooled) * (report.top > 0)
-        return Standing(
-            pooled=pooled,
-            rows=now.rows,
-            sought=now.sought,
-            stage=1 * (samples > 0) + (models > 0) + (inliers > 0),
-            draws=draws,
-            degenerate=degenerate,
-            samples=samples,
-            models=models,
-            inliers=inliers,
-            best_unrefined=report.top,
-            previewed=preview_rows(to_beat, pooled),
-            iterations=iterations,
-            converged=samples >= needed,
-            log_risk=samples * log_miss,
-            wanted=wanted,
-            quota=quota,
-            next_draws=next_draws,
+def iterations_for(inliers: Any, rows: Any, sample_size: int, confidence: float) -> Any:
+    """So many uniform samples hold an all-inlier one that is kept, with this confidence."""
+    with np.errstate(all="ignore"):
+        each = np.vectorize(
+            lambda x, y: _needed(_log_miss(x, y, sample_size), log_risk_of(confidence))
         )
+        return each(np.asarray(inliers, float), rows)[()]
 
-    def _plan(self, wanted: Numbers, draws: Numbers, samples: Numbers) -> tuple[Numbers, Numbers]:
-        """The most iterations that the next round may do, and the draws for them."""
-        # A better model may cut the search short, so a round is a few times those before it. But
-        # it takes on a remainder that is not much larger, rather than leave it to another round.
-        usual = least(most(self._growth * draws, _FIRST_ROUND), self.width)
-        quota = wanted - (wanted - usual) * (wanted > least(3 * usual, self.width))
-        # Spare draws save a whole round for the sake of a few degenerate samples.
-        likely_enough = rounded_up(8 + quota * 1.05 * ((draws + 1) / (samples + 1)))
-        left = DRAWS_AN_ITERATION * self._options.max_iterations - draws
-        return quota, least(least(likely_enough, self.width), left) * (quota > 0)
+
+def within_quota(
+    backend: Backend, solved: Solved, lanes: Lanes, quota: Array
+) -> tuple[Hypotheses, Lanes]:
+    """The models of the first samples that are not degenerate; and all such samples."""
+    indices, usable = backend.compact(solved.determined, lanes)
+    counted = backend.map(_is_counted, lanes, solved.accepted, indices, usable.counts, quota)
+    return Hypotheses(None, *backend.compact(counted, lanes)), usable
+
+
+def plan_first_round(search: Search, state: State, statistics: Array) -> None:
+    _store(state, search.backend.once(_first_plan, statistics, request_of(state), _widest(search)))
+
+
+def update(search: Search, state: State, found: Array, usable: Lanes, models: Lanes) -> None:
+    """Count a round, from what `local_optimization.update_best` has found."""
+    counts = state.draws, state.quota, usable.counts, models.counts
+    arrays = request_of(state), _widest(search), found, *counts
+    _store(state, search.backend.once(_after_round, state.statistics, *arrays))
+
+
+def _widest(search: Search) -> Array:
+    most = min(search.backend.widest_round, max(_MOST_SAMPLED_ROWS // search.sample_size, 1))
+    return search.backend.filled((1,), most, np.int32)
+
+
+def _store(state: State, planned: Any) -> None:
+    state.statistics, state.draws, state.quota, state.preverified, state.key = planned
+
+
+def _first_plan(lane: Number, statistics: Table, request: Vector, widest: Number) -> Any:
+    now, asked = read(statistics, request)
+    wanted = np.fmin(np.fmax(asked.min_iterations, _FEWEST_AT_FIRST), asked.max_iterations)
+    return _planned(lane, now._replace(wanted=wanted), asked, widest)
+
+
+def _after_round(
+    lane: Number,
+    statistics: Table,
+    request: Vector,
+    widest: Number,
+    found: Table | None,
+    drawn: Table,
+    quota: Table,
+    usable: Number,
+    models: Number,
+) -> Any:
+    now, asked = read(statistics, request)
+    score, inliers, top, copies, is_doubtful, is_tied = [0.0] * 6 if found is None else found[0]
+    draws, models = now.draws + drawn[0][0], now.models + models
+    degenerate = now.degenerate + drawn[0][0] - usable
+    samples = now.samples + np.fmin(usable, quota[0][0])
+
+    # No model with fewer inliers than are sought needs to be found. Dropped copies may be inliers.
+    rows, share = now.subsampled, now.subsampled / now.usable_rows
+    sought = (now.min_inliers - (now.finite_rows - now.usable_rows)) * share
+    least_missed = np.fmax(inliers, where(now.min_inliers > asked.sample_size, sought, 0.0))
+    unseen = np.fmax((1 - least_missed / rows) * (1 - share), 0)
+    doubt = _SUBSAMPLE_ERRORS * np.sqrt(least_missed * unseen)
+    # Copies of a row swell the inliers, but the all-inlier samples that they add are of no use.
+    surplus = copies * (1 - 1 / asked.sample_size) * (inliers < rows)
+    worth = asked.uniform_share * (1 - degenerate / draws)
+    log_miss = _log_miss(least_missed - doubt - surplus, rows, asked.sample_size) * worth
+    needed = _needed(log_miss, asked.log_risk)
+
+    iterations = np.fmax(samples, np.floor(draws / DRAWS_AN_ITERATION))
+    target = np.fmin(np.fmax(needed, asked.min_iterations), asked.max_iterations)
+    wanted = np.fmax(target - iterations, 0) * ((samples > 0) | (draws < _HOPELESS_DRAWS))
+    status = first_of(
+        (samples == 0, Status.DEGENERATE),
+        (models == 0, Status.REJECTED),
+        (inliers == 0, Status.TOO_FEW_INLIERS),
+        otherwise=Status.OK,
+    )
+    now = now._replace(
+        status=status,
+        draws=draws,
+        degenerate=degenerate,
+        samples=samples,
+        models=models,
+        iterations=iterations,
+        converged=samples >= needed,
+        log_risk=samples * log_miss,
+        wanted=wanted,
+        top=top,
+        score=score,
+        optimizations=asked.optimizations * is_doubtful,
+    )
+    phase = first_of(
+        (wanted > 0, Phase.SAMPLE),
+        (status > 0, DONE),
+        ((is_tied > 0) & (share < 1), Phase.BREAK_TIES),
+        otherwise=after_search(now, asked, Phase.SAMPLE),
+    )
+    return _planned(lane, now._replace(phase=phase), asked, widest)
+
+
+def _planned(lane: Number, now: Statistics, asked: Request, widest: Number) -> Any:
+    """The statistics; and the next round's draws, most iterations, rows to preverify on, and key."""
+    # A better model may cut the search short, so a round is a few times those before it. But
+    # it takes on a remainder that is not much larger, rather than leave it to another round.
+    usual = np.fmin(np.fmax(_GROWTH * now.draws, _FIRST_ROUND), widest)
+    most = where(now.draws > 0, np.fmin(1.5 * usual, widest), usual)
+    quota = where(now.wanted > most, usual, now.wanted)
+    # Spare draws save a whole round for the sake of a few degenerate samples.
+    likely_enough = np.ceil(4 + quota * (now.draws + 1) / (now.samples + 1))
+    left = DRAWS_AN_ITERATION * asked.max_iterations - now.draws
+    draws = np.fmin(np.fmin(likely_enough, np.ceil(most)), left)
+    to_beat = np.fmax(now.top, asked.hopeless_share * now.subsampled) * (now.top > 0)
+    counts = draws, quota, rows_to_preverify(to_beat, now.subsampled)
+    key = hashed(asked.seed, now.draws % 2**31)
+    return now.after(), *[as_integer(x, lane) for x in counts], key
+
+
+def _is_counted(lane: Number, accepted: Table, usable: Table, count: Number, quota: Table) -> Any:
+    last = usable[np.fmax(np.fmin(quota[0][0], count) - 1, 0)][0]
+    return [is_accepted & (lane <= last) for is_accepted in accepted[lane]]
+
+
+def _log_falling(count: Number, sample_size: Number) -> Number:
+    """Of the factors of ``count! / (count - sample_size)!`` beyond the first few, by Stirling."""
+    high, low = (np.fmax(count - x, 0) + 0.5 for x in (_MOST_FACTORS, sample_size))
+    return high * (np.log(high) - 1) - low * (np.log(low) - 1)
+
+
+def _log_miss(inliers: Number, rows: Number, sample_size: Number) -> Number:
+    chance = (1 - PREVERIFICATION_RISK) * all_inlier_chance(inliers, rows, sample_size)
+    return where(chance < 1e-5, -chance * (1 + chance / 2), np.log(1 - chance))
+
+
+def _needed(log_miss: Number, log_risk: Number) -> Number:
+    return np.ceil(log_risk / (log_miss - _TINY))

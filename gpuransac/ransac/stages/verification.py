@@ -1,26 +1,30 @@
-"""Finding a round's best hypotheses without scoring them all on every row."""
+"""Finding a round's best hypotheses without scoring them all on every row.
+
+Each is first scored on a few rows, as in the T(c,d) test of Matas and Chum (2004).
+"""
 
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, Lanes
-from gpuransac.formula import Number, largest, where
+from gpuransac.backends import Array, State
+from gpuransac.formula import Number, Vector, largest, some, where
 from gpuransac.formula.program import Formula, Table
+from gpuransac.formula.values import hashed
 from gpuransac.ransac.data.rows import Rows, spread_row
-from gpuransac.ransac.estimators.base import Estimator
-from gpuransac.ransac.numbers import Numbers, most, rounded_up
+from gpuransac.ransac.estimators.base import PARAMS, SCORE, Estimator, Hypotheses
 from gpuransac.ransac.stages.sampling import fraction
+from gpuransac.ransac.state import Phase, Search, after_search, read, request_of
 
-PREVIEW_RISK = 0.01
-"""At most this often, the preview drops a model that is as good as the best so far."""
+PREVERIFICATION_RISK = 0.01
+"""At most this often, a model that is as good as the best so far is dropped."""
 
-# The preview has as many rows as give the best model this score on average. By Chernoff's bound,
+# The test has as many rows as give the best model this score on average. By Chernoff's bound,
 # a sum of terms in [0, 1] with mean m falls below k with probability under exp(-m) (e m / k)^k.
 _EXPECTED_SCORE = 13.0
 _PASS_MARK = 3.7
-_LARGEST_PREVIEW = 0.55  # of the rows
+_MOST_PREVERIFIED = 0.55  # of the rows
 
 _WORTH_REFINING = 0.75  # of the best unrefined score
 _WORTH_CHECKING = 0.6
@@ -28,101 +32,118 @@ _STANDARD_ERRORS = 4
 _SAME_SCORE = 2e-4
 
 
-def preview_rows(to_beat: Numbers, rows: Numbers) -> Numbers:
-    """How many rows tell which models may beat a score; 0 if that would save nothing."""
-    share = _EXPECTED_SCORE / most(to_beat, 1)
-    return rounded_up(rows * share) * (share < _LARGEST_PREVIEW)
+class Candidates(NamedTuple):
+    """For local optimisation: the best model in each of a few groups."""
 
-
-def preview(
-    estimator: Estimator, models: Array, lanes: Lanes, subsample: Rows, picks: Lanes, phase: Array
-) -> tuple[Array, Lanes]:
-    """The models that do well on so many `preview_rows`. The phase is (1,) random bits."""
-    backend = estimator.backend
-    # In float32, the last pick's index could round up beyond the pool.
-    arrays = subsample.table, subsample.lanes.counts, picks.counts, backend.cast(phase, np.float64)
-    table = backend.map(_previewed_row, picks, *arrays, dtype=subsample.table.dtype)
-    scores = estimator.score(models, lanes, subsample._replace(table=table, lanes=picks))
-    return backend.compact(backend.map(_passes, lanes, scores, picks.counts))
-
-
-def _previewed_row(lane: Number, table: Table, rows: Number, picks: Number, bits: Number) -> Any:
-    return spread_row(lane, table, rows, picks, fraction(bits))
-
-
-def _passes(lane: Number, scores: Table, rows: Number) -> Number:
-    return (scores[lane][0] >= _PASS_MARK) | (rows == 0)
-
-
-class Leaders(NamedTuple):
     scores: Array
-    """Every model's, on the pool."""
+    """Those of all models."""
     top: Array
     """(problems, 1, groups), all alike: the best score so far, of any round."""
     models: Array
     is_promising: Array
 
 
-def leaders(
+def rows_to_preverify(to_beat: Number, rows: Number) -> Number:
+    """How many rows tell which models may beat a score; 0 if that would save nothing."""
+    share = _EXPECTED_SCORE / np.fmax(to_beat, 1)
+    return np.ceil(rows * share) * (share < _MOST_PREVERIFIED)
+
+
+def preverified(search: Search, state: State, models: Hypotheses, rows: Rows) -> Hypotheses:
+    backend, lanes = search.backend, models.lanes
+    picks = backend.counted(state.preverified, rows.lanes.width)
+    table = backend.map(_tested_row, picks, rows.table, rows.lanes.counts, picks.counts, state.key)
+    scores = search.estimator.score(models.models, lanes, rows._replace(table=table, lanes=picks))
+    has_passed = backend.map(_has_passed, lanes, scores, picks.counts)
+    return models.subset(backend, *backend.compact(has_passed, lanes))
+
+
+def best_few(
     estimator: Estimator,
-    models: Array,
-    lanes: Lanes,
-    subsample: Rows,
-    to_beat: Array,
+    hypotheses: Hypotheses,
+    rows: Rows,
+    to_beat: Array = None,
     groups: int = 0,
     share: float = _WORTH_REFINING,
-) -> Leaders:
-    """Score models on the pool, and take the best in each of a few interleaved groups of lanes.
+) -> Candidates:
+    """Score models, and take the best in each of a few interleaved groups of lanes.
 
     That always includes the best of all, and takes one pass where the best few would take a sort.
     Those with this `share` of the best score, or of that `to_beat`, are promising.
     """
     backend, groups = estimator.backend, groups or estimator.candidates
-    lanes = Lanes(lanes.counts, lanes.width + -lanes.width % groups)
-    scores = estimator.score(models, lanes, subsample)
+    models, _, lanes = hypotheses
+    scores = estimator.score(models, lanes, rows)
     if estimator.is_strict:  # that costs too much to ask of every model
-        scores = estimator.score(
-            models, lanes, subsample, backend.apply(_is_good, scores), strict=True
-        )
-    ranks = backend.apply(_best_of_each, scores.reshape(len(scores), -1, groups))
-    arrays = ranks, models, scores, to_beat
-    formula = _leader(groups, share)
-    return Leaders(
-        scores,
-        *backend.map(formula, backend.full_lanes(len(scores), groups), *arrays, dtype=models.dtype),
-    )
+        is_good = backend.map(_is_good, lanes, scores, backend.argmax(scores, lanes, 1))
+        scores = estimator.score(models, lanes, rows, is_good, strict=True)
+    arrays = backend.argmax(scores, lanes, groups), models, scores, to_beat
+    chosen = backend.map(_chooser(groups, share), backend.full_lanes(len(scores), groups), *arrays)
+    return Candidates(scores, *chosen)
 
 
-def _is_good(scores: Array) -> Array:
-    return scores > _WORTH_CHECKING * scores.max(axis=2, keepdims=True)
+def is_tied(score: Number, best: Number) -> Number:
+    """Whether a subsample is too small to tell another refined model from the best."""
+    is_close = best - score < _STANDARD_ERRORS * np.sqrt(best + score)
+    return is_close & (score > 0) & (best - score > _SAME_SCORE * best)
 
 
-def _best_of_each(groups: Array) -> Array:
-    return groups.argmax(axis=1, keepdims=True)
+def break_ties(search: Search, state: State) -> None:
+    backend, optima = search.backend, state.optima
+    lanes = backend.full_lanes(*optima.shape[::2])
+    contends = backend.map(_contender(lanes.width), lanes, optima[:, :1])
+    rows = search.all_rows(state)
+    scores = search.estimator.score(optima[:, PARAMS], lanes, rows, contends, strict=True)
+    state.best = backend.once(_winner, backend.argmax(scores, lanes, 1), optima, state.best)
+    state.statistics = backend.once(_after_ties, state.statistics, request_of(state))
+
+
+def _tested_row(lane: Number, table: Table, rows: Number, picks: Number, key: Table) -> Vector:
+    return spread_row(lane, table, rows, picks, fraction(hashed(key[0][0], -1)))
+
+
+def _has_passed(lane: Number, scores: Table, rows: Number) -> Number:
+    return (scores[lane][0] >= _PASS_MARK) | (rows == 0)
+
+
+def _at(scores: Table, place: Number) -> Number:
+    """From a result of `Backend.argmax`."""
+    return where(place >= 0, scores[np.fmax(place, 0)][0], 0.0)
+
+
+def _is_good(lane: Number, scores: Table, best: Table) -> Number:
+    return scores[lane][0] > _WORTH_CHECKING * _at(scores, best[0][0])
 
 
 @cache
-def _leader(groups: int, share: float) -> Formula:
-    def leader(group: Number, ranks: Table, models: Table, scores: Table, to_beat: Number) -> Any:
-        lane, *lanes = (ranks[x][0] * groups + x for x in (group, *range(groups)))
-        top = largest([to_beat, *[scores[x][0] for x in lanes]])
-        score = scores[lane][0]
-        # An empty group's lane may lie beyond the models.
-        return top, models[where(score > 0, lane, 0)], score > share * top
+def _chooser(groups: int, share: float) -> Formula:
+    def choose(group: Number, places: Table, models: Table, scores: Table, to_beat: Any) -> Any:
+        top = largest([_at(scores, places[x][0]) for x in range(groups)])
+        top, [place] = top if to_beat is None else np.fmax(top, to_beat), places[group]
+        model = where(place >= 0, models[np.fmax(place, 0)], 0.0)
+        return top, model, _at(scores, place) > share * top
 
-    return leader
+    return choose
 
 
-def rivals(scores: Array) -> Array:
-    """Which of each problem's refined models the pool is too small to tell apart.
+@cache
+def _contender(candidates: int) -> Formula:
+    def contends(lane: Number, optima: Table) -> Number:
+        """Those with all but the same score are one model, reached twice."""
+        own, scores = optima[lane][SCORE], [optima[x][SCORE] for x in range(candidates)]
+        best = largest(scores)
+        is_repeat = some(
+            (lane > at) & (abs(x - own) <= _SAME_SCORE * best) for at, x in enumerate(scores)
+        )
+        return (is_tied(own, best) | (best - own <= _SAME_SCORE * best)) & ~is_repeat
 
-    Those with all but the same score are one model, reached twice. A lone favourite has no rival.
-    """
-    order = np.argsort(-scores, axis=1, kind="stable")
-    falling = np.take_along_axis(scores, order, axis=1)
-    best = falling[:, :1]
-    is_close = (best - falling < _STANDARD_ERRORS * np.sqrt(best + falling)) & (falling > 0)
-    is_close[:, 1:] &= falling[:, :-1] - falling[:, 1:] > _SAME_SCORE * best
-    contends = np.empty_like(is_close)
-    np.put_along_axis(contends, order, is_close & is_close[:, 1:].any(axis=1)[:, None], axis=1)
     return contends
+
+
+def _winner(lane: Number, place: Table, optima: Table, best: Table) -> Vector:
+    return where(place[0][0] >= 0, optima[np.fmax(place[0][0], 0)], best[0])
+
+
+def _after_ties(lane: Number, statistics: Table, request: Vector) -> list[Number]:
+    now, asked = read(statistics, request)
+    return now.after(phase=after_search(now, asked, Phase.BREAK_TIES))

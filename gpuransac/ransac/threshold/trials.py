@@ -3,17 +3,18 @@
 import numpy as np
 
 from gpuransac.backends import Array
+from gpuransac.ransac.data.problems import Stacked
 from gpuransac.ransac.data.rows import Batch, members_where, spread_row
-from gpuransac.ransac.engine import fit_batch
+from gpuransac.ransac.engine import Task, fit_members
 from gpuransac.ransac.estimators.base import Estimator
 from gpuransac.ransac.options import DEFAULT_MIN_ITERATIONS, Options
-from gpuransac.ransac.outcome import FACTS
-from gpuransac.ransac.stages.subsampling import usable_rows
+from gpuransac.ransac.outcome import Outcome, merged
+from gpuransac.ransac.stages.preparation import usable_rows
 from gpuransac.ransac.stages.termination import iterations_for
+from gpuransac.ransac.state import Statistics, Status, of_host
 from gpuransac.ransac.threshold.mixtures import best_splits, sigmas
 from gpuransac.ransac.threshold.repeats import without_repeats
 from gpuransac.ransac.threshold.spreads import Spread
-from gpuransac.ransac.validation.duplicates import without_spikes
 
 RUNGS = np.array([2, 0.7, 0.2, 0.05, 0.01, 0.001])
 """Times the data's spread at first, and then times the threshold that the last trials gave."""
@@ -29,6 +30,22 @@ _NEAR_ITS_RUNG = 3.0
 _THIN = 0.15  # a model to which chance gives more rows may be a blur around a better one
 
 
+def fit_at_own_thresholds(task: Task, batch: Batch, members: Array) -> list[Outcome]:
+    thresholds = np.empty(len(task.problems.counts))
+    thresholds[members], _ = estimate_thresholds(task.estimator, batch, task.options)
+    has_no_noise = np.isnan(thresholds)  # since no row is left over from a sample
+    outcomes = fit_members(
+        task._replace(thresholds=np.where(has_no_noise, 1.0, thresholds)), members
+    )
+    for outcome in outcomes:
+        now, is_unmeasured = of_host(outcome.statistics), has_no_noise[outcome.members]
+        has_rows = ~np.isin(now.status, (Status.TOO_FEW_ROWS, Status.DEGENERATE))
+        now.threshold[is_unmeasured | ~has_rows | (now.status == Status.REJECTED)] = np.nan
+        now.status[is_unmeasured & has_rows] = Status.NO_STRUCTURE
+        now.support[is_unmeasured] = now.has_model[is_unmeasured] = 0
+    return outcomes
+
+
 def estimate_thresholds(
     estimator: Estimator, batch: Batch, options: Options
 ) -> tuple[Array, Array]:
@@ -36,9 +53,7 @@ def estimate_thresholds(
 
     A problem without any model gets some threshold, with which a fit will find the cause.
     """
-    finite = usable_rows(estimator.backend, batch._replace(quality=None))
-    if estimator.ignores_copies and np.count_nonzero(finite.counts):
-        finite = without_spikes(estimator.backend, finite)
+    finite = usable_rows(estimator.backend, batch._replace(quality=None), estimator.ignores_copies)
     thresholds, is_chance = (
         np.full(len(batch.counts), np.nan),
         finite.counts <= estimator.sample_size,
@@ -83,8 +98,8 @@ class _Trials:
         self._thresholds = self._spread.typical * RUNGS[-2]
         self._likelihood = np.full(len(counts), -np.inf)
         self._inliers = np.zeros(len(counts))
-        self._facts = np.zeros(len(counts), FACTS)
-        """Of the likeliest trial, with its chance as it would be at the threshold that it gives."""
+        self._log_false_alarms, self._chance = np.zeros((2, len(counts)))
+        """Of the likeliest trial; its chance as it would be at the threshold that it gives."""
 
     def run(self) -> tuple[Array, Array]:
         estimator, batch, options = self._estimator, self._batch, self._options
@@ -102,11 +117,11 @@ class _Trials:
             if len(small := found[batch.counts[found] <= _FEW_ROWS]):
                 ladders = np.outer(self._thresholds[small], _CLOSE_RUNGS)
                 self._climb(small, ladders, cap, least=min(cap, DEFAULT_MIN_ITERATIONS))
-            facts, inliers, rows = self._facts[found], self._inliers[found], batch.counts[found]
-            beats = facts["log_false_alarms"] <= 0
+            inliers, rows = self._inliers[found], batch.counts[found]
+            beats = self._log_false_alarms[found] <= 0
             is_chance[found] = ~beats
             needed = iterations_for(inliers, rows, estimator.sample_size, options.confidence)
-            is_clear = (facts["chance"] < _THIN) & (2 * inliers > rows)
+            is_clear = (self._chance[found] < _THIN) & (2 * inliers > rows)
             is_sure = (needed <= cap) | (is_clear & estimator.trims)
             waiting = np.setdiff1d(waiting, found[beats & is_sure & (is_clear | (cap > _CAPS[0]))])
             if not len(waiting):
@@ -115,16 +130,11 @@ class _Trials:
 
     def _climb(self, members: Array, ladders: Array, cap: int, least: int = 0) -> Array:
         """Keep each problem's likeliest trial. Says which then lie far from the rung they used."""
-        estimator, spread, xp = self._estimator, self._spread, self._estimator.backend.xp
-        owners = members.repeat(ladders.shape[1])
-        batch = self._batch.select(estimator.backend, owners)
+        estimator, spread = self._estimator, self._spread
         ladders = np.maximum(ladders, spread.finest[members, None])
-        batch.thresholds[:] = ladders.ravel()
         options = self._options._replace(min_iterations=least, max_iterations=cap)
-        outcome = fit_batch(estimator, batch, options)
-        width = outcome.residuals.shape[1]
-        residuals = xp.where(self._is_row[xp.asarray(owners), :width], outcome.residuals, np.nan)
-        residuals = residuals.reshape(*ladders.shape, width)
+        now, residuals = self._fitted(members.repeat(ladders.shape[1]), ladders.ravel(), options)
+        residuals = residuals.reshape(*ladders.shape, -1)
         facts = self._batch.counts[members], spread.sides[members], spread.grain[members]
         rung, split = best_splits(
             residuals, *facts, estimator.noise_dimensions, estimator.sample_size
@@ -136,11 +146,29 @@ class _Trials:
         is_better = split.likelihood > self._likelihood[members]
         at, improved = np.flatnonzero(is_better), members[is_better]
         ratio = threshold / ladders[np.arange(len(members)), rung]
-        self._facts[improved] = outcome.facts.reshape(ladders.shape)[at, rung[at]]
-        self._facts["chance"][improved] *= np.minimum(
-            ratio[at] ** min(estimator.noise_dimensions, 8), 1e9
-        )
+        trials = at * ladders.shape[1] + rung[at]
+        self._log_false_alarms[improved] = now.log_false_alarms[trials]
+        widening = np.minimum(ratio[at] ** min(estimator.noise_dimensions, 8), 1e9)
+        self._chance[improved] = now.chance[trials] * widening
         self._likelihood[improved] = split.likelihood[at]
         self._inliers[improved], self._thresholds[improved] = split.inliers[at], threshold[at]
         is_far = (ratio > _NEAR_ITS_RUNG) | (ratio < 1 / _NEAR_ITS_RUNG)
         return is_better & is_far & (threshold > spread.finest[members])
+
+    def _fitted(
+        self, owners: Array, thresholds: Array, options: Options
+    ) -> tuple[Statistics, Array]:
+        """With residuals that are NaN where there is no row or no model."""
+        backend, xp = self._estimator.backend, self._estimator.backend.xp
+        batch = self._batch.select(backend, owners)
+        problems = Stacked([batch.raw], counts=batch.counts)
+        task = Task(self._estimator, problems, thresholds, batch.constants[:, 1:], options)
+        outcomes = fit_members(task, np.arange(len(owners)))
+        residuals = xp.full(batch.raw.shape[:2], np.nan)
+        for outcome in outcomes:
+            if len(found := np.flatnonzero(of_host(outcome.statistics).has_model)):
+                residuals[outcome.members[found], : outcome.residuals.shape[1]] = outcome.residuals[
+                    found
+                ]
+        is_row = self._is_row[xp.asarray(owners), : residuals.shape[1]]
+        return merged(outcomes, len(owners)), xp.where(is_row, residuals, np.nan)

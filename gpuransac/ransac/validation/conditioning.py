@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes, Loop
+from gpuransac.backends import Array, Backend, Loop
 from gpuransac.formula import Number, Vector, dot, some, where
 from gpuransac.formula.derivatives import linearize
 from gpuransac.formula.matrices import ldl, symmetric, upper_triangle
@@ -48,17 +48,17 @@ class Conditioning:
     def __init__(self, traced: TracedModel) -> None:
         self._traced = traced
 
-    def run(
-        self, backend: Backend, best: Array, table: Array, picks: Lanes, setting: Array
-    ) -> Array:
+    def run(self, backend: Backend, best: Array, inliers: Rows, setting: Array) -> Array:
         """(problems, fields, 1), whose first field is 1 if a direction is weak among these inliers.
 
         The others are for `weak_directions`. The setting must be in float64.
         """
         dof, one_lane = self._traced.dof, backend.full_lanes(len(best), 1)
-        slopes = backend.map(self.slopes, picks, best[:, :, 0], table, setting)
+        slopes = backend.map(self.slopes, inliers.lanes, best[:, :, 0], inliers.table, setting)
         unweighted = backend.filled((len(best), dof * (dof + 1) // 2, 1), 0, np.float64)
-        return backend.iterate(_loop(dof), one_lane, picks, unweighted, None, setting, slopes)
+        return backend.iterate(
+            _loop(dof), one_lane, inliers.lanes, unweighted, None, setting, slopes
+        )
 
     def weak_directions(self, state: Array) -> WeakDirections:
         """From the result of `run`, on the host."""
@@ -73,12 +73,12 @@ class Conditioning:
         return WeakDirections(is_weak.sum(axis=1), weak.reshape(len(state), -1))
 
     def telling_rows(
-        self, backend: Backend, best: Array, subsample: Rows, weak: WeakDirections
+        self, backend: Backend, best: Array, rows: Rows, weak: WeakDirections
     ) -> Array:
         """A mask of the rows that say far more about the weak directions than their noise could."""
-        arrays = best[:, :, 0], subsample.table, subsample.setting, backend.xp.asarray(weak.vectors)
-        columns = backend.xp.asarray(np.eye(subsample.table.shape[1]))
-        each = [backend.map(self.weak_slopes, subsample.lanes, *arrays, x[None]) for x in columns]
+        arrays = best[:, :, 0], rows.table, rows.setting, backend.xp.asarray(weak.vectors)
+        columns = backend.xp.asarray(np.eye(rows.table.shape[1]))
+        each = [backend.map(self.weak_slopes, rows.lanes, *arrays, x[None]) for x in columns]
         return each[0][:, :1] > _TELLING * sum(x[:, 1:] for x in each)
 
     def slopes(self, lane: Number, best: Vector, table: Table, numbers: Vector) -> Vector:

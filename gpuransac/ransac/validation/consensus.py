@@ -10,16 +10,16 @@ from gpuransac.ransac.estimators.base import PARAMS, Estimator
 class Consensus(NamedTuple):
     best: Array
     """(problems, fields, 1), as `Estimator.refine` gives it."""
-    subsample: Rows
+    rows: Rows
     is_inlier: Array
     squared: Array
     """(problems, 1, rows) of ``(distance / threshold)**2``."""
     inliers: Positions
 
     @classmethod
-    def of(cls, estimator: Estimator, best: Array, subsample: Rows) -> Consensus:
-        is_inlier, squared = estimator.classify(best[:, PARAMS, 0], subsample)
-        return cls(best, subsample, is_inlier, squared, estimator.backend.compact(is_inlier))
+    def of(cls, estimator: Estimator, best: Array, rows: Rows) -> Consensus:
+        is_inlier, squared = estimator.classify(best[:, PARAMS, 0], rows)
+        return cls(best, rows, is_inlier, squared, estimator.backend.compact(is_inlier, rows.lanes))
 
     @property
     def params(self) -> Array:

@@ -4,6 +4,7 @@ The search may have filled that freedom with outliers, so it goes on among the r
 settle it, as in QDEGSAC (Frahm and Pollefeys, CVPR 2006). Those must then beat chance themselves.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,11 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.formula import Number
 from gpuransac.formula.program import Table
-from gpuransac.ransac.data.rows import GOLDEN, Positions, Rows, spread_subset
+from gpuransac.ransac.data.rows import GOLDEN, Positions, Rows
 from gpuransac.ransac.estimators.base import PARAMS, SCORE, Estimator
 from gpuransac.ransac.stages.local_optimization import graduated
-from gpuransac.ransac.stages.sampling import Sampler
-from gpuransac.ransac.stages.verification import leaders
+from gpuransac.ransac.stages.sampling import draw_among
+from gpuransac.ransac.stages.verification import best_few
 from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.duplicates import distinct_count
 from gpuransac.ransac.validation.significance import QUICK_ROWS, log_false_alarms
@@ -45,19 +46,17 @@ class Split(NamedTuple):
     @classmethod
     def of(cls, estimator: Estimator, consensus: Consensus, conditioning: Array) -> Split:
         """From a result of `Conditioning.run`, on the host."""
-        backend, subsample = estimator.backend, consensus.subsample
+        backend, rows = estimator.backend, consensus.rows
         weak = estimator.conditioning.weak_directions(conditioning)
-        is_telling = estimator.conditioning.telling_rows(backend, consensus.best, subsample, weak)
-        core, deciding = backend.map(_sides, subsample.lanes, consensus.is_inlier, is_telling)
-        compact = backend.compact
+        is_telling = estimator.conditioning.telling_rows(backend, consensus.best, rows, weak)
+        core, deciding = backend.map(_sides, rows.lanes, consensus.is_inlier, is_telling)
+        compact = partial(backend.compact, lanes=rows.lanes)
         return cls(
             weak.counts, compact(core), compact(is_telling), compact(deciding), core, is_telling
         )
 
 
-def recovered(
-    estimator: Estimator, best: Array, subsample: Rows, split: Split, sampler: Sampler
-) -> Array:
+def recovered(estimator: Estimator, best: Array, rows: Rows, split: Split, key: Array) -> Array:
     """The best model, after samples that are mostly of the core, judged on the telling rows."""
     backend, deciding = estimator.backend, estimator.rows_that_decide
     core, telling = (backend.to_host(lanes.counts) for _, lanes in (split.core, split.telling))
@@ -67,48 +66,40 @@ def recovered(
     if not draws.any():
         return best
     parts = (split.core, estimator.sample_size - deciding), (split.telling, deciding)
-    models, _, lanes = estimator.hypotheses(*sampler.draw_among(draws, *parts), subsample)
-    own = Rows(
-        backend.take(subsample.table, *split.telling), split.telling[1], telling, subsample.setting
-    )
-    starts = leaders(estimator, models, lanes, own, backend.xp.zeros(len(best)), _STARTS)
+    models = estimator.hypotheses(*draw_among(backend, key, backend.lanes(draws), *parts), rows)
+    own = rows.among(backend, *split.telling)
+    starts = best_few(estimator, models, own, groups=_STARTS)
 
     # A few noisy rows fit the core badly, so only refinement shows which start was right.
     arrays = split.is_core, split.is_telling, split.core[1].counts
-    kept = backend.compact(backend.map(_is_kept, subsample.lanes, *arrays))
-    both = Rows(backend.take(subsample.table, *kept), kept[1], subsample.counts, subsample.setting)
+    both = rows.among(
+        backend, *backend.compact(backend.map(_is_kept, rows.lanes, *arrays), rows.lanes)
+    )
     table = backend.xp.concatenate([best[:, PARAMS], starts.models], axis=2)
     lanes, one_lane = backend.full_lanes(*table.shape[::2]), backend.full_lanes(len(best), 1)
     for _ in range(2):
         refined = graduated(estimator, table, both)
-        table = refined[:, PARAMS].copy()
+        table = refined[:, PARAMS]
     # A wrong model can gain more from the core's noise than a few telling rows give the right one.
     scores = estimator.score(table, lanes, own, strict=True)
     scores *= refined[:, SCORE, None] >= _CORE_KEPT * refined[:, SCORE, None, :1]
     winner = backend.take(table, scores.argmax(axis=2)[..., None], one_lane)
-    improved = estimator.refine(winner, one_lane, subsample, estimator.passes)
+    improved = estimator.refine(winner, one_lane, rows, estimator.passes)
     return backend.xp.where(backend.xp.asarray(draws[:, None, None] > 0), improved, best)
 
 
-def of_core(estimator: Estimator, best: Array, subsample: Rows, split: Split) -> Array:
+def of_core(estimator: Estimator, best: Array, rows: Rows, split: Split) -> Array:
     """The model that the core alone gives, free of any outliers that held it elsewhere."""
     backend, one_lane = estimator.backend, estimator.backend.full_lanes(len(best), 1)
-    core = Rows(
-        backend.take(subsample.table, *split.core),
-        split.core[1],
-        subsample.counts,
-        subsample.setting,
-    )
-    return estimator.refine(
-        best[:, PARAMS].copy(), one_lane, core.widened(backend, _CORE_WIDTH), _CORE_PASSES
-    )
+    core = rows.among(backend, *split.core).widened(backend, _CORE_WIDTH)
+    return estimator.refine(best[:, PARAMS], one_lane, core, _CORE_PASSES)
 
 
-def is_settled(estimator: Estimator, subsample: Rows, split: Split, chance: Array) -> Array:
+def is_settled(estimator: Estimator, rows: Rows, split: Split, chance: Array) -> Array:
     """Whether more telling rows are inliers than the search could have picked among outliers."""
     backend, dimensions = estimator.backend, estimator.noise_dimensions or 1
-    some = spread_subset(backend, subsample, split.deciding, QUICK_ROWS)
-    distinct = distinct_count(estimator, *some, split.deciding[1].counts, subsample.setting)
+    some = rows.spread(backend, split.deciding, QUICK_ROWS)
+    distinct = distinct_count(estimator, some, split.deciding[1])
     deciding = backend.to_host(distinct)[:, 0, 0].astype(float)
     misses = backend.to_host(split.telling[1].counts - split.deciding[1].counts)
     needed = np.maximum(np.ceil(split.weak / dimensions), 1)

@@ -1,81 +1,76 @@
-"""Rows that repeat others, and so are no further evidence for a model."""
+"""Rows that repeat others, and so are no further evidence for a model.
+
+A *spike* is a row with very many copies, such as a sensor's (0, 0, 0). It counts once for shapes
+and matches. In a regression, copies are data; but a minimal sample has use for only one.
+"""
 
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, Lanes, replayed
-from gpuransac.formula import Number, Vector, dot, every, some
+from gpuransac.backends import Array, Backend, Lanes, State
+from gpuransac.formula import Number, Vector, all_finite, dot, every, some, where
 from gpuransac.formula.program import Formula, Table
-from gpuransac.ransac.data.rows import Batch, Setting, spread_index
-from gpuransac.ransac.estimators.base import Estimator
+from gpuransac.formula.values import as_integer
+from gpuransac.ransac.data.rows import Positions, Rows, Setting, spread_index
+from gpuransac.ransac.estimators.base import PARAMS, Estimator
 
 _PROBES, _PICKS = 64, 256  # the rows whose copies are counted, and those among which they are
 _FEWEST_SEEN, _FEWEST_COPIES = 4, 8
 _UNUSUAL = 4  # times as many copies as three in four rows have at least
 _MOST_SPIKES = 4
+_FEW_PROBES, _FEW_PICKS = 8, 64  # for the commonest row
 _SAME_POINT = 1 / 64  # of a hub's squared radius
 
 
-def without_spikes(backend: Backend, batch: Batch) -> Batch:
-    """The batch with just one of the copies of any row that has very many, such as (0, 0, 0)."""
-    picks, keys, copies = _copies_of_probes(backend, batch)
-    seen = backend.to_host(copies)[:, 0]
-    if seen.max() < _FEWEST_SEEN:
-        return batch
-
-    picked = np.minimum(batch.counts, _PICKS).clip(1)[:, None]
-    usual = np.sort(seen)[:, _PROBES // 4, None]
-    is_spike = (seen >= _FEWEST_SEEN) & (seen * batch.counts[:, None] >= _FEWEST_COPIES * picked)
-    # One row may also be most of the data, and then all usual rows are its copies.
-    is_spike &= (seen > _UNUSUAL * usual) | (2 * seen > picked)
-    if not is_spike.any():
-        return batch
-    # For each spike, one of the picks that it is among.
-    places, spikes = (
-        _place(np.arange(_PROBES), picked).astype(int),
-        np.full((len(seen), _MOST_SPIKES), -1),
-    )
-    of_probes = np.take_along_axis(backend.to_host(keys)[:, 0], places, axis=1)
-    for problem in np.flatnonzero(is_spike.any(axis=1)):
-        chosen = np.flatnonzero(is_spike[problem])
-        chosen = chosen[np.unique(of_probes[problem, chosen], return_index=True)[1]]
-        largest = chosen[np.argsort(-seen[problem, chosen], kind="stable")[:_MOST_SPIKES]]
-        spikes[problem, : len(largest)] = places[problem, largest]
-    arrays = batch.table, batch.lanes.counts, picks.counts, backend.xp.asarray(spikes, np.float64)
-    is_kept = backend.map(_is_kept, batch.lanes, *arrays)
-    return batch.take(backend, *backend.compact(is_kept))
+def count_spikes(backend: Backend, table: Array, lanes: Lanes) -> Array:
+    """The probes that have enough copies to be one."""
+    picks, probes, _, _, seen = _probed(backend, table, None, lanes)
+    return backend.total(_has_many_copies, probes, seen, lanes.counts, picks.counts)
 
 
-@replayed
-def _copies_of_probes(backend: Backend, batch: Batch) -> tuple[Lanes, Array, Array]:
-    """The picks, their keys, and how many of them equal each probe."""
-    picks, probes = (
-        backend.at_most(batch.lanes, _PICKS),
-        backend.full_lanes(len(batch.raw), _PROBES),
-    )
-    arrays = batch.table, batch.lanes.counts, picks.counts, backend.filled((1,), 0, np.float64)
-    keys = backend.map(_picked_key, picks, *arrays)
-    return picks, keys, backend.reduce(_is_probes_copy, probes, picks, keys, picks.counts)
+def without_spikes(backend: Backend, table: Array, lanes: Lanes, finite: Positions) -> Positions:
+    """Those of the finite rows that are not a further copy of a spike."""
+    picks, probes, places, keys, seen = _probed(backend, table, *finite)
+    earlier = backend.reduce(_is_earlier_copy, probes, probes, keys, picks.counts)
+    arrays = seen, backend.sorted(seen), earlier, finite[1].counts, picks.counts
+    spikes, count = backend.compact(backend.map(_is_spike, probes, *arrays), probes)
+    arrays = table, places, spikes, count.counts, picks.counts
+    return backend.compact(backend.map(_is_kept, lanes, *arrays), lanes)
 
 
-def distinct_count(
-    estimator: Estimator, table: Array, picks: Lanes, among: Array, setting: Array
-) -> Array:
-    """(problems, 1, 1): how many distinct rows there are `among` so many, from a subsample.
+def commonest_row(backend: Backend, rows: Rows) -> Any:
+    """That row as a table, and roughly how many copies it has."""
+    probes, picks = (backend.full_lanes(len(rows.table), x) for x in (_FEW_PROBES, _FEW_PICKS))
+    seen = backend.reduce(_is_same_row, probes, picks, rows.table, rows.lanes.counts)
+    arrays = backend.argmax(seen, probes, 1), seen, rows.table, rows.lanes.counts
+    return backend.once(_commonest, *arrays)
+
+
+def count_among_inliers(estimator: Estimator, state: State, rows: Rows) -> Array:
+    """The copies of the commonest row that the best model holds."""
+    one_lane = estimator.backend.full_lanes(len(rows.table), 1)
+    row = rows._replace(table=state.commonest, lanes=one_lane)
+    score = estimator.score(state.best[:, PARAMS], one_lane, row)
+    return estimator.backend.once(_if_held, state.copies, score)
+
+
+def distinct_count(estimator: Estimator, some: Rows, among: Lanes) -> Array:
+    """(problems, 1, 1): how many distinct rows there are `among` so many, from some of them.
 
     Matches that share a point on either side count as one.
     """
-    backend, one_lane = estimator.backend, estimator.backend.full_lanes(len(table), 1)
+    backend, table, picks = estimator.backend, some.table, some.lanes
     if not estimator.ignores_copies:
-        return among[:, None, None]
+        return among.counts[:, None, None]
     if estimator.fits_matches:
-        alike = backend.reduce(_sharing(estimator.columns[0] or 1), picks, picks, table, setting)
+        sharing = _sharing(estimator.columns[0] or 1)
+        alike = backend.reduce(sharing, picks, picks, table, some.setting)
     else:
-        keys = backend.map(_key_of_lane, picks, table, backend.filled((1,), 0, np.float64))
+        keys = backend.map(_key_of_lane, picks, table, None, _in_float64(backend))
         alike = backend.reduce(_has_same_key, picks, picks, keys)
-    return backend.reduce(_weight, one_lane, picks, alike, among, picks.counts)
+    return backend.total(_weight, picks, alike, among.counts, picks.counts)
 
 
 def share_a_point(a: Vector, b: Vector, split: int, setting: Setting) -> Number:
@@ -89,35 +84,80 @@ def _key(fields: Vector) -> Number:
     return dot(np.sin(np.arange(1.0, len(fields) + 1) ** 2), fields)
 
 
-def _place(probe: Number, picks: Number) -> Number:
-    return np.floor((probe + 0.5) * picks / _PROBES)
+def _in_float64(backend: Backend) -> Array:
+    """A kernel's arithmetic is as wide as its widest input."""
+    return backend.filled((1,), 0, np.float64)
 
 
-def _picked_index(pick: Number, rows: Number, picks: Number) -> Number:
-    return spread_index(pick, rows, picks, 0.5)
+def _probed(backend: Backend, table: Array, indices: Array, lanes: Lanes) -> Any:
+    """The picks and the probes; each pick's place and key; and how many picks equal each probe."""
+    picks, probes = backend.at_most(lanes, _PICKS), backend.full_lanes(len(table), _PROBES)
+    places = backend.map(_picked_place, picks, indices, lanes.counts, picks.counts)
+    keys = backend.map(_key_of_lane, picks, table, places, _in_float64(backend))
+    seen = backend.reduce(_is_probes_copy, probes, picks, keys, picks.counts)
+    return picks, probes, places, keys, seen
 
 
-def _picked_key(
-    lane: Number, table: Table, rows: Number, picks: Number, in_float64: Number
-) -> Number:
-    return _key(table[_picked_index(lane, rows, picks)])
+def _place(probe: Number, picks: Number, probes: int = _PROBES) -> Number:
+    return np.floor((probe + 0.5) * picks / probes)
+
+
+def _picked_place(lane: Number, indices: Table | None, rows: Number, picks: Number) -> Number:
+    index = spread_index(lane, rows, picks, 0.5)
+    return as_integer(index, lane) if indices is None else indices[index][0]
 
 
 def _is_probes_copy(lane: Number, row: Number, keys: Table, picks: Number) -> Number:
     return keys[row][0] == keys[_place(lane, picks)][0]
 
 
-def _is_kept(lane: Number, table: Table, rows: Number, picks: Number, spikes: Vector) -> Number:
-    def is_copy(pick: Number) -> Number:
-        first = _picked_index(np.fmax(pick, 0), rows, picks)
-        is_equal = every(a == b for a, b in zip(table[lane], table[first], strict=True))
-        return (pick >= 0) & is_equal & (lane != first)
-
-    return ~some(map(is_copy, spikes))
+def _is_earlier_copy(lane: Number, row: Number, keys: Table, picks: Number) -> Number:
+    return (row < lane) & (keys[_place(row, picks)][0] == keys[_place(lane, picks)][0])
 
 
-def _key_of_lane(lane: Number, table: Table, in_float64: Number) -> Number:
-    return _key(table[lane])
+def _has_many_copies(lane: Number, row: Number, seen: Table, rows: Number, picks: Number) -> Number:
+    return (seen[row][0] >= _FEWEST_SEEN) & (seen[row][0] * rows >= _FEWEST_COPIES * picks)
+
+
+def _is_spike(
+    lane: Number, seen: Table, rising: Table, earlier: Table, rows: Number, picks: Number
+) -> Number:
+    # One row may also be most of the data, and then all usual rows are its copies.
+    is_unusual = (seen[lane][0] > _UNUSUAL * rising[_PROBES // 4][0]) | (2 * seen[lane][0] > picks)
+    return _has_many_copies(lane, lane, seen, rows, picks) & is_unusual & (earlier[lane][0] == 0)
+
+
+def _is_kept(
+    lane: Number, table: Table, places: Table, spikes: Table, count: Number, picks: Number
+) -> Number:
+    def is_copy(spike: int) -> Number:
+        probe = spikes[where(spike < count, spike, 0)][0]
+        first = where(
+            spike < count, places[where(spike < count, _place(probe, picks), 0.0)][0], lane
+        )
+        return every(a == b for a, b in zip(table[lane], table[first], strict=True)) & (
+            lane != first
+        )
+
+    return all_finite(table[lane]) & ~some(map(is_copy, range(_MOST_SPIKES)))
+
+
+def _is_same_row(lane: Number, row: Number, table: Table, rows: Number) -> Number:
+    probe, other = _place(lane, rows, _FEW_PROBES), _place(row, rows, _FEW_PICKS)
+    return every(a == b for a, b in zip(table[probe], table[other], strict=True)) & (probe != other)
+
+
+def _commonest(lane: Number, place: Table, seen: Table, table: Table, rows: Number) -> Any:
+    probe = np.fmax(place[0][0], 0)
+    return table[_place(probe, rows, _FEW_PROBES)], seen[probe][0] * rows / _FEW_PICKS
+
+
+def _if_held(lane: Number, copies: Table, score: Table) -> Number:
+    return copies[0][0] * (score[0][0] > 0)
+
+
+def _key_of_lane(lane: Number, table: Table, places: Table | None, in_float64: Number) -> Number:
+    return _key(table[lane if places is None else places[lane][0]])
 
 
 def _has_same_key(lane: Number, row: Number, keys: Table) -> Number:

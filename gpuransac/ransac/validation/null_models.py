@@ -13,7 +13,7 @@ from gpuransac.formula import Number, Vector, largest, maximum, minimum, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.data.rows import Rows, Setting, spread_row
 from gpuransac.ransac.estimators.base import Estimator
-from gpuransac.ransac.stages.sampling import distinct_rows, fixed_bits, fraction
+from gpuransac.ransac.stages.sampling import distinct_rows, uniforms
 from gpuransac.ransac.validation.duplicates import share_a_point
 
 _BOX_ROWS = 64
@@ -23,36 +23,32 @@ _THINNEST = 1 / 4  # of the longest side. A box that is thinner is itself a stru
 _SIDE_OF_A_POINT = 1000  # thresholds
 
 
-def null_rows(estimator: Estimator, subsample: Rows, count: int) -> tuple[Rows, Array]:
+def null_rows(estimator: Estimator, rows: Rows, count: int) -> tuple[Rows, Array]:
     """So many rows for each problem; and for points, the longest side of their box in thresholds.
 
     Matches are paired anew at random, which keeps the clumps of real keypoints. Other rows are
     strewn evenly through their bounding box.
     """
-    backend, problems, extent = estimator.backend, len(subsample.counts), None
-    lanes, columns = backend.full_lanes(problems, count), subsample.table.shape[1]
-    bits = backend.xp.asarray(fixed_bits(2 if estimator.fits_matches else columns, count))
+    backend, problems, extent = estimator.backend, len(rows.table), None
+    lanes, arrays = backend.full_lanes(problems, count), (rows.table, rows.lanes.counts)
     if estimator.fits_matches:
-        arrays = bits, subsample.table, subsample.lanes.counts, subsample.setting
-        table = backend.map(_repairer(estimator.columns[0] or 1), lanes, *arrays)
+        table = backend.map(_repairer(estimator.columns[0] or 1), lanes, *arrays, rows.setting)
     else:
-        some = backend.full_lanes(problems, _BOX_ROWS)
         rising = backend.sorted(
-            backend.map(_box_row, some, subsample.table, subsample.lanes.counts)
+            backend.map(_box_row, backend.full_lanes(problems, _BOX_ROWS), *arrays)
         )
-        formula, one_lane = (
-            _boxer(tuple(estimator.measured.tolist())),
-            backend.full_lanes(problems, 1),
-        )
-        box, extent = backend.map(formula, one_lane, rising, subsample.setting)
-        table = backend.map(_strewn_row, lanes, bits, box[:, :, 0])
-    return Rows(table, lanes, np.full(problems, count), subsample.setting), extent
+        box, extent = backend.once(_boxer(tuple(estimator.measured.tolist())), rising, rows.setting)
+        table = backend.map(_strewn_row, lanes, box[:, :, 0])
+    return Rows(table, lanes, rows.setting), extent
 
 
 @cache
 def _repairer(split: int) -> Formula:
-    def repaired_row(lane: Number, bits: Table, table: Table, rows: Number, numbers: Vector) -> Any:
-        a, b = (table[np.fmax(np.fmin(x, rows - 1), 0)] for x in distinct_rows(bits[lane], rows))
+    def repaired_row(lane: Number, table: Table, rows: Number, numbers: Vector) -> Any:
+        a, b = (
+            table[np.fmax(np.fmin(x, rows - 1), 0)]
+            for x in distinct_rows(uniforms(0, lane, 2), rows)
+        )
         is_no_new_pair = share_a_point(a, b, split, Setting.read(numbers))
         return np.array([where(is_no_new_pair, np.nan, a[0]), *a[1:split], *b[split:]])
 
@@ -80,6 +76,6 @@ def _boxer(measured: tuple[int, ...]) -> Formula:
     return box
 
 
-def _strewn_row(lane: Number, bits: Table, box: Vector) -> Vector:
+def _strewn_row(lane: Number, box: Vector) -> Vector:
     center, sides = np.split(box, 2)
-    return center + sides * (fraction(bits[lane]) - 0.5)
+    return center + sides * (uniforms(0, lane, len(sides)) - 0.5)

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, Lanes
+from gpuransac.backends import Array
 from gpuransac.formula import Number, Vector, smallest, where
 from gpuransac.formula.program import Formula, Table
-from gpuransac.ransac.data.rows import spread_subset
+from gpuransac.ransac.data.rows import Rows
 from gpuransac.ransac.estimators.base import Estimator
 from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.ransac.validation.duplicates import distinct_count
@@ -36,22 +36,23 @@ _LEAST_RANGE = 10  # thresholds, which outliers would have if there were any
 
 
 class _Kind(NamedTuple):
-    """What the formula needs to know of a model and a call."""
+    """What the formula needs to know of a model."""
 
     sample_size: int
     solutions: int
     dimensions: int
-    has_neighbourhood: bool
-    has_stated_range: bool
+    has_box: bool
     is_regression: bool
 
+    @property
+    def has_neighbourhood(self) -> bool:
+        return self.has_box and not self.is_regression
 
-def quick(
-    estimator: Estimator, consensus: Consensus, inliers: tuple[Array, Lanes], is_stated: bool
-) -> Array:
+
+def quick(estimator: Estimator, consensus: Consensus, inliers: Rows, is_stated: Array) -> Array:
     """(problems, 2, 1): the logarithm of the false alarms, and a row's chance of being an inlier.
 
-    This takes a `subsample` of the inliers, and errs towards chance.
+    This takes some of the inliers, and errs towards chance.
     """
     return _estimate(estimator, consensus, inliers, None, _NULL_ROWS, is_stated)
 
@@ -61,23 +62,17 @@ def worst_case(alarms: Number, inliers: Number) -> Number:
     return alarms + where(inliers > QUICK_ROWS, _MARGIN, 0.0)
 
 
-def careful(estimator: Estimator, consensus: Consensus, is_stated: bool) -> Array:
+def careful(estimator: Estimator, consensus: Consensus, is_stated: Array) -> Array:
     """The same with many more null rows, and with duplicates counted among the outliers too.
 
     `is_stated` tells a threshold that the user gave from one that was fitted to these rows.
     """
-    backend, subsample = estimator.backend, consensus.subsample
-    outliers = backend.compact(backend.map(_is_outlier, subsample.lanes, consensus.squared))
-    some_outliers = spread_subset(backend, subsample, outliers, _CAREFUL_ROWS)
-    distinct = distinct_count(estimator, *some_outliers, outliers[1].counts, subsample.setting)
-    inliers = spread_subset(backend, subsample, consensus.inliers, _CAREFUL_ROWS)
-    return _estimate(
-        estimator, consensus, inliers, distinct, careful_rows(subsample.table), is_stated
-    )
-
-
-def careful_rows(table: Array) -> int:
-    return int(np.clip(_MOST_NULL_NUMBERS // table.shape[1], _NULL_ROWS, _CAREFUL_NULL_ROWS))
+    backend, rows = estimator.backend, consensus.rows
+    outliers = backend.compact(backend.map(_is_outlier, rows.lanes, consensus.squared), rows.lanes)
+    distinct = distinct_count(estimator, rows.spread(backend, outliers, _CAREFUL_ROWS), outliers[1])
+    inliers = rows.spread(backend, consensus.inliers, _CAREFUL_ROWS)
+    count = int(np.clip(_MOST_NULL_NUMBERS // rows.table.shape[1], _NULL_ROWS, _CAREFUL_NULL_ROWS))
+    return _estimate(estimator, consensus, inliers, distinct, count, is_stated)
 
 
 def log_false_alarms(rows: Number, inliers: Number, chance: Number, sample_size: Number) -> Number:
@@ -95,36 +90,29 @@ def log_false_alarms(rows: Number, inliers: Number, chance: Number, sample_size:
 def _estimate(
     estimator: Estimator,
     consensus: Consensus,
-    inliers: tuple[Array, Lanes],
+    inliers: Rows,
     distinct_outliers: Array,
     count: int,
-    is_stated: bool,
+    is_stated: Array,
 ) -> Array:
-    backend, subsample = estimator.backend, consensus.subsample
-    one_lane = backend.full_lanes(len(subsample.counts), 1)
-    distinct = distinct_count(estimator, *inliers, consensus.inliers[1].counts, subsample.setting)
-    null, extent = null_rows(estimator, subsample, count)
-    _, of_null = estimator.classify(consensus.params, null)
-    expected = backend.reduce(_within_radii, one_lane, null.lanes, of_null, None)
-    seen = backend.reduce(_within_radii, one_lane, subsample.lanes, consensus.squared, extent)
-    has_box = extent is not None
+    backend, rows = estimator.backend, consensus.rows
+    distinct = distinct_count(estimator, inliers, consensus.inliers[1])
+    null, extent = null_rows(estimator, rows, count)
+    expected = backend.total(
+        _within_radii, null.lanes, estimator.classify(consensus.params, null)[1], extent
+    )
+    seen = backend.total(_within_radii, rows.lanes, consensus.squared, extent)
+    dimensions = estimator.noise_dimensions or 1
     kind = _Kind(
         estimator.sample_size,
         estimator.solutions,
-        estimator.noise_dimensions or 1,
-        has_neighbourhood=has_box and not estimator.is_regression,
-        has_stated_range=has_box and is_stated,
-        is_regression=estimator.is_regression,
+        dimensions,
+        extent is not None,
+        estimator.is_regression,
     )
-    arrays = (
-        seen,
-        expected,
-        extent,
-        distinct,
-        distinct_outliers,
-        backend.filled((1,), 0, np.float64),
+    return backend.once(
+        _tester(kind), seen, expected, extent, distinct, distinct_outliers, is_stated
     )
-    return backend.map(_tester(kind), one_lane, *arrays)
 
 
 def _is_outlier(lane: Number, squared: Table) -> Number:
@@ -148,7 +136,7 @@ def _tester(kind: _Kind) -> Formula:
         extent: Any,
         distinct_inliers: Table,
         distinct_outliers: Table | None,
-        in_float64: Number,
+        is_stated: Number,
     ) -> list[Number]:
         counts, chances = seen[lane], _chances(expected[lane], kind.dimensions)
         inliers, rows = counts[_THRESHOLD], np.fmax(counts[-1], 1)
@@ -160,9 +148,11 @@ def _tester(kind: _Kind) -> Formula:
             if band > _THRESHOLD:  # rough ground is thin against its extent, if not the threshold
                 is_thin = _RADII[band + 1] < _NEIGHBOURHOOD * extent[lane][0]
                 chances[band] = where(is_thin, chances[band], 1.0)
-            elif kind.has_stated_range:  # rows that all fit show nothing of where outliers lie
+            elif kind.has_box:  # rows that all fit show nothing of where outliers lie
                 bound = np.fmin((_RADII[band] / _LEAST_RANGE) ** kind.dimensions, chances[band])
-                chances[band] = where(inliers >= _NEARLY_ALL * rows, bound, chances[band])
+                chances[band] = where(
+                    (is_stated > 0) & (inliers >= _NEARLY_ALL * rows), bound, chances[band]
+                )
 
         repeats = inliers - distinct_inliers[lane][0]
         outliers = rows - inliers if distinct_outliers is None else distinct_outliers[lane][0]

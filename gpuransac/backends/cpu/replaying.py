@@ -1,0 +1,58 @@
+"""Replaying on ``cpu``: one native call takes each problem as far as the recordings go."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from gpuransac.backends.base import Array
+from gpuransac.backends.cpu import threads
+from gpuransac.backends.replaying import WORDS, Recording, ReplayingWorkspace
+from gpuransac.backends.workspace import DONE
+
+
+class CpuWorkspace(ReplayingWorkspace):
+    def __init__(self, backend: Any, key: Hashable, room: int, rows: int) -> None:
+        super().__init__(backend, key, room, rows, workers=1)
+        self._plan = np.zeros(2 + DONE + 1, np.int64)
+        """As `calling.REPLAY` takes it."""
+        self._plan_address = self._plan.ctypes.data
+        self._steps: dict[int, Array] = {}
+        self._next: int | None = None
+
+    def input(self, name: str, fields: int, lanes: int, has_rows: bool = False) -> Array:
+        if (table := self._tables.get(name)) is None:
+            self._make_room(name, np.empty((1, fields, lanes)), has_rows)
+            table = self._tables[name]
+        return table[: self.problems]
+
+    def next_phase(self) -> int:
+        number, self._next = self._next, None
+        return super().next_phase() if number is None else number
+
+    def _address(self, array: Array) -> int:
+        return int(array.ctypes.data)
+
+    def _link(self) -> None:
+        statistics = self._tables["statistics"]
+        self._plan[:2], self._plan[2:] = (statistics.ctypes.data, statistics.strides[0]), 0
+        self._steps = {at: x for at, x in self._steps.items() if at in self._recordings}
+        for number, recording in self._recordings.items():
+            if recording:
+                if number not in self._steps:
+                    self._steps[number] = self._linked(recording)
+                self._plan[2 + number] = self._steps[number].ctypes.data
+
+    def _linked(self, recording: Recording) -> Array:
+        words, arrays = np.zeros((len(recording.steps) + 1, 5), np.int64), 0
+        for row, (calls, passes) in zip(words, recording.steps, strict=False):
+            row[0] = passes
+            for at, call in enumerate(calls):
+                descriptors = recording.descriptors.ctypes.data + 8 * WORDS * arrays
+                row[1 + 2 * at : 3 + 2 * at] = self.backend.code(call).address, descriptors
+                arrays += len(call.arrays)
+        return words
+
+    def _replay(self, number: int) -> None:
+        threads.stop_if_abandoned()
+        self._next = self.backend.compiler.replay(self._plan_address, self.problems)
