@@ -7,6 +7,8 @@ import matplotlib
 import pytest
 
 from gpuransac import backends
+from gpuransac.backends import Backend
+lazy from gpuransac.backends.cuda import CudaBackend
 
 matplotlib.use("agg")
 
@@ -45,3 +47,11 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def _no_default_backend(monkeypatch):
     monkeypatch.delenv("GPURANSAC_BACKEND", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _few_recordings_on_a_software_device(request, monkeypatch):
+    """It takes a minute to compile a model's phases. On a real GPU, every test replays them."""
+    if os.environ.get("SOFTCUDA") and not request.node.get_closest_marker("replayed"):
+        monkeypatch.setattr(CudaBackend, "problems_at_once", Backend.problems_at_once)
+        monkeypatch.setattr(CudaBackend, "workspace", Backend.workspace)

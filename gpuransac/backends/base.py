@@ -54,6 +54,9 @@ class Backend(ABC):
     widest_round = 32_768
     """How many lanes a problem should have at most, where that is a matter of choice."""
 
+    problems_to_fill = 0
+    """With fewer in a replay, most of a device is idle."""
+
     def __init__(self, xp: Any) -> None:
         self.xp = xp
         """The array module: NumPy or CuPy."""
@@ -74,14 +77,14 @@ class Backend(ABC):
     def to_host(self, array: Array) -> Array:
         return array if self.on_host else array.get()
 
-    def workspace(self, key: Hashable, problems: int, rows: int) -> Workspace:
+    def workspace(self, key: Hashable, problems: int, rows: int, budget: int) -> Workspace:
         """Room for the state of so many problems. Unless `key` is None, phases may be recorded.
 
         It must then stand for all that they depend on, besides that state.
         """
         return Workspace(self)
 
-    def problems_at_once(self, rows: int) -> int | None:
+    def problems_at_once(self, rows: int, budget: int) -> int | None:
         """In a workspace that records; None if any number will do."""
         return None
 

@@ -15,7 +15,7 @@ from gpuransac.backends.base import BUILDING, Array, Backend
 from gpuransac.backends.recording import PADDING, Buffer, NotRecordableError, Recorder, Step
 from gpuransac.backends.workspace import Context, Phase, State, Workspace, enlarged, has_room
 
-ROW_CLASSES = (128, 1024, 16_384)
+ROW_CLASSES = tuple(rows + PADDING for rows in (128, 1024, 4096, 16_384))
 WIDEST_ROUND = 2048
 WORDS = 9
 """In an array's descriptor: its address; the bytes to it from one problem, and from one worker, to
@@ -28,28 +28,40 @@ _MOST_BYTES_KEPT = 128 << 20
 
 
 class Recording(NamedTuple):
+    name: str
     steps: list[Step]
     descriptors: Array
     """(arrays, `WORDS`) on the host, for all calls in their order."""
     memory: list[Array]
     """What they point to, besides the tables."""
+    workers: int
 
 
 class ReplayingWorkspace(Workspace):
-    def __init__(self, backend: Backend, key: Hashable, room: int, rows: int, workers: int) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        key: Hashable,
+        room: int,
+        rows: int,
+        workers: int = 1,
+        budget: int = 0,
+    ) -> None:
         super().__init__(backend)
         self._key, self._room, self._rows, self._workers = key, room, rows, workers
+        self._budget = budget
         self._outside: dict[str, Array] = {}
         """The tables with more lanes than there is room for."""
         self._recordings: dict[int, Recording | None] = {}
+        self._links: dict[int, Any] = {}
         self._bytes, self._has_grown = 0, False
 
     @abstractmethod
     def _address(self, array: Array) -> int: ...
 
     @abstractmethod
-    def _link(self) -> None:
-        """Make ready to replay, after any change to the recordings."""
+    def _linked(self, recording: Recording) -> Any:
+        """What `_replay` needs of it."""
 
     @abstractmethod
     def _replay(self, number: int) -> None:
@@ -79,9 +91,11 @@ class ReplayingWorkspace(Workspace):
         self._send()
         if number not in self._recordings:
             with BUILDING:
-                recording = self._record(phase, context)
+                recording = self._record(phase, context) if context.is_recordable(number) else None
+                if recording:
+                    self._links[number] = self._linked(recording)
                 self._recordings[number] = recording
-                self._link()
+                self._relink()
         if self._recordings[number] is None:
             super().run(number, phase, context)
         else:
@@ -90,7 +104,7 @@ class ReplayingWorkspace(Workspace):
 
     def _store(self, name: str, members: Any, table: Array) -> None:
         self._statistics = None
-        if table.shape[2] > self._rows + PADDING:
+        if table.shape[2] > self._rows:
             self._outside[name] = table
             if self._tables.pop(name, None) is not None:
                 self._forget()
@@ -102,7 +116,7 @@ class ReplayingWorkspace(Workspace):
         self._tables[name][members, :, : table.shape[2]] = table
 
     def _make_room(self, name: str, table: Array, is_of_rows: bool) -> None:
-        earlier, lanes = self._tables.get(name), (self._rows + PADDING) * is_of_rows
+        earlier, lanes = self._tables.get(name), self._rows * is_of_rows
         self._tables[name] = larger = enlarged(self.backend.xp, earlier, table, self._room, lanes)
         self._bytes, self._has_grown = self._bytes + larger.nbytes, True
         if earlier is not None:
@@ -111,7 +125,11 @@ class ReplayingWorkspace(Workspace):
     def _forget(self) -> None:
         """The recordings point to a table that is gone."""
         self._recordings.clear()
-        self._link()
+        self._links.clear()
+        self._relink()
+
+    def _relink(self) -> None:
+        """After any change to the links."""
 
     def _record(self, phase: Phase, context: Context) -> Recording | None:
         recorder, was_read = Recorder(self.backend, WIDEST_ROUND), set()
@@ -139,9 +157,9 @@ class ReplayingWorkspace(Workspace):
                 recorder.buffers[id(table)] = buffers[name]._replace(table=name)
             else:
                 recorder.copy(table, recorder.stand_in(name, self._tables[name]))
-        return self._placed(recorder)
+        return self._placed(phase.__name__, recorder)
 
-    def _placed(self, recorder: Recorder) -> Recording:
+    def _placed(self, name: str, recorder: Recorder) -> Recording:
         """Give real memory to each array that stood in."""
         xp, offsets, sizes = self.backend.xp, {}, [0, 0]
         for key, buffer in recorder.buffers.items():
@@ -152,7 +170,8 @@ class ReplayingWorkspace(Workspace):
         for key, (array, _, is_constant, _) in recorder.buffers.items():
             if is_constant:
                 constants[offsets[key] :][: array.nbytes] = array.ravel().view(np.uint8)
-        memory = [xp.empty(self._workers * sizes[0] + _ALIGNMENT, np.uint8), xp.asarray(constants)]
+        workers = max(min(self._workers, self._budget // (4 * sizes[0] + 1)), 1)
+        memory = [xp.empty(workers * sizes[0] + _ALIGNMENT, np.uint8), xp.asarray(constants)]
         self._bytes, self._has_grown = self._bytes + memory[0].nbytes, True
 
         def place(buffer: Buffer) -> tuple[int, int, int]:
@@ -171,7 +190,9 @@ class ReplayingWorkspace(Workspace):
             return [start, *steps, strides[0] * (shape[0] > 1), *strides[1:3], *shape[:3]]
 
         arrays = [x for step in recorder.steps for call in step.calls for x in call.arrays]
-        return Recording(recorder.steps, np.array([*map(descriptor, arrays)], np.int64), memory)
+        return Recording(
+            name, recorder.steps, np.array([*map(descriptor, arrays)], np.int64), memory, workers
+        )
 
 
 _idle: dict[Hashable, ReplayingWorkspace] = {}

@@ -21,6 +21,8 @@ class Context(Protocol):
     def on(self, backend: Any) -> Self:
         """The same, with its operations going to another backend."""
 
+    def is_recordable(self, phase: int) -> bool: ...
+
     def problems_at_once(self, phase: int, statistics: Array) -> int:
         """How many of these problems the memory budget has room for."""
 

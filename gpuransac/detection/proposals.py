@@ -21,7 +21,7 @@ class Proposals:
     def __init__(
         self, estimator: Estimator, models: Array, rows: Rows, picked: Array, share: float
     ) -> None:
-        """`models` is (1, parameters, models); `picked` indexes that `share` of free `rows`."""
+        """`models` is (1, parameters, models); `picked` is that `share` of free `rows`."""
         self._estimator, self._backend, self._models = estimator, estimator.backend, models
         self._rows, self._picked, self._share = rows, picked, share
         self._scores = self._score(picked)

@@ -39,7 +39,7 @@ def snapshot(model: Model, inputs: Container[str]) -> Hashable | None:
     """
     fixed = {name: value for name, value in attributes(model).items() if name not in inputs}
     if not fixed and type(model).__module__.startswith("gpuransac."):
-        return type(model)
+        return (type(model),)
     try:
         return tuple(_Walk().state((type(model), fixed)))
     except _UnknownError:

@@ -24,6 +24,7 @@ _INLIERS_IN_A_SUBSAMPLE = 50  # at least, on average, of any structure that the 
 _MOST_COPIED_ROWS = ROW_CLASSES[-1]
 _MOST_RECORDED_COLUMNS, _BYTES_TO_RECORD = 16, 8 << 20
 _HOPELESS_SCORE = 0.1  # of the fewest inliers that the search can hope to find
+_NARROW_DRAWS = 4096
 _SEEDS = 2**31 - 1  # that a kernel can tell apart
 _FIELDS = len(Statistics._fields)
 
@@ -48,7 +49,9 @@ def fit_members(task: Task, members: Array, precision: Any = None) -> list[Outco
     precision = precision or (np.float32 if estimator.framed else np.float64)
     while len(members):
         rows = max(task.problems.counts[members].tolist())
-        room = _is_recordable(estimator, task.options) and estimator.backend.problems_at_once(rows)
+        room = _is_recordable(estimator, task.options) and estimator.backend.problems_at_once(
+            rows, task.options.memory_budget
+        )
         some, members = (members[:room], members[room:]) if room else (members, members[:0])
         outcomes.append(outcome := _fit(task, some, rows, precision))
         if Status.NEEDS_FLOAT64 in (status := outcome.statistics[:, 1]).tolist():
@@ -65,17 +68,21 @@ def explore(
         estimator, int(options.sample_size), rows.table.dtype.type, is_guided, is_trial=True
     )
     is_recordable = _is_recordable(estimator, options)
-    room = (is_recordable and backend.problems_at_once(count)) or problems
+    room = (is_recordable and backend.problems_at_once(count, options.memory_budget)) or problems
     optima, statistics = [], []
     for first in range(0, problems, room):
         table, setting = (x[first : first + room] for x in (rows.table, rows.setting))
         workspace = backend.workspace(
-            (Phase.START, search) if is_recordable else None, len(table), count
+            (Phase.START, search) if is_recordable else None,
+            len(table),
+            count,
+            options.memory_budget,
         )
         workspace.start(len(table), _FIELDS, Phase.START)
         given = workspace.input("given", len(Request._fields) + 1, 1)[:, :, 0]
         given[:, :-1] = _request(search, options._replace(min_inliers=1), 0.0, count)
-        given[:, :2] = count, options.seed % _SEEDS
+        narrow_draws = _NARROW_DRAWS if len(table) < backend.problems_to_fill else np.inf
+        given[:, :3] = count, options.seed % _SEEDS, narrow_draws
         workspace.put("subsample", table)
         workspace.put("subsample_setting", setting[:, :, None])
         loop.run(
@@ -128,13 +135,21 @@ def _fit(task: Task, members: Array, rows: int, precision: Any) -> Outcome:
         epsilon,
         rows > _SMALLEST_SUBSAMPLE and rows,
     )
-    key = search if _is_recordable(estimator, options) else None
-    workspace = backend.workspace(key, count, min(rows, most) if is_large else rows)
+    key = (
+        (search, epsilon)
+        if _is_recordable(estimator, options) and (count == 1 or not is_large)
+        else None
+    )
+    workspace = backend.workspace(
+        key, count, min(rows, most) if is_large else rows, options.memory_budget
+    )
     workspace.start(count, _FIELDS, Phase.PREPARE)
 
     given = workspace.input("given", len(request) + 1 + numbers.shape[1], 1)[:, :, 0]
     given[:, : len(request)] = request
     given[:, 0], given[:, 1] = problems.counts[members], options.seed % _SEEDS
+    if count < backend.problems_to_fill:
+        given[:, 2] = _NARROW_DRAWS
     is_shared = isinstance(task.thresholds, float)
     given[:, len(request)] = task.thresholds if is_shared else task.thresholds[members]
     if numbers.size:
@@ -182,6 +197,7 @@ def _request(search: Search, options: Options, epsilon: float, most: int) -> Req
     return Request(
         rows=0,
         seed=0,
+        narrow_draws=np.inf,
         epsilon=epsilon,
         subsample_size=most,
         sample_size=search.sample_size,

@@ -58,6 +58,7 @@ PHASES: dict[int, Callable[[Search, State], None]] = {
     Phase.RANK: preparation.rank,  # by quality, for PROSAC
     Phase.START: preparation.start,  # in place of those, for rows that are prepared already
     Phase.SAMPLE: sample,
+    Phase.SAMPLE_WIDELY: sample,  # unrecorded, so that a few long searches can fill a device
     Phase.BREAK_TIES: verification.break_ties,  # on all rows, if the subsample cannot
     Phase.COMPLETE: local_optimization.complete,  # an epipolar model, if the cap ended its search
     Phase.OPTIMIZE: local_optimization.optimize,  # LO+, if the optimum may be a local one

@@ -20,18 +20,19 @@ class Phase(IntEnum):
     RANK = 3
     START = 4
     SAMPLE = 5
-    BREAK_TIES = 6
-    COMPLETE = 7
-    OPTIMIZE = 8
-    VALIDATE = 9
-    RECOUNT = 10
-    SETTLE = 11
-    SEEK_RIVALS = 12
-    WEIGH_RIVALS = 13
-    FINISH = 14
-    FINISH_SIMPLER = 15
-    FINISH_RIVAL = 16
-    FINISH_CORE = 17
+    SAMPLE_WIDELY = 6
+    BREAK_TIES = 7
+    COMPLETE = 8
+    OPTIMIZE = 9
+    VALIDATE = 10
+    RECOUNT = 11
+    SETTLE = 12
+    SEEK_RIVALS = 13
+    WEIGH_RIVALS = 14
+    FINISH = 15
+    FINISH_SIMPLER = 16
+    FINISH_RIVAL = 17
+    FINISH_CORE = 18
 
 
 class Status(IntEnum):
@@ -52,6 +53,8 @@ class Request(NamedTuple):
 
     rows: Number
     seed: Number
+    narrow_draws: Number
+    """After so many, a search is long enough to be worth a whole device."""
     epsilon: Number
     """The relative rounding error of the data."""
     subsample_size: Number
@@ -172,9 +175,12 @@ class Search(NamedTuple):
     def on(self, backend: Backend) -> Search:
         return self._replace(estimator=self.estimator.on(backend))
 
+    def is_recordable(self, phase: int) -> bool:
+        return phase != Phase.SAMPLE_WIDELY
+
     def problems_at_once(self, phase: int, statistics: Array) -> int:
         now, samples = of_host(statistics), 0
-        if phase == Phase.SAMPLE:
+        if phase in (Phase.SAMPLE, Phase.SAMPLE_WIDELY):
             most = np.minimum(2 * now.wanted + 16 * now.draws + 128, self.backend.widest_round)
             samples = int(most.max())
         elif phase in (Phase.COMPLETE, Phase.RECOUNT, Phase.SETTLE):

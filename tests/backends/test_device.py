@@ -61,17 +61,19 @@ def two_views(plant):
 GEOMETRY = [views.rigid, views.fundamental, views.relative_pose, views.absolute_pose]
 
 
+@pytest.mark.replayed
 @pytest.mark.parametrize(
-    "plant", [*planted.BUILT_IN, *planted.SHAPES, planted.linear, *map(two_views, GEOMETRY)]
+    ("plant", "launches", "waits"), [(planted.plane, 25, 3), (planted.homography, 60, 6)]
 )
-def test_a_small_fit_launches_and_waits_little(count, plant):
+def test_a_small_fit_launches_and_waits_little(count, plant, launches, waits):
     case = plant(rows=2000)
     counters = count(lambda: case.fit("cuda"))
-    assert len(counters.launches) <= 150
-    assert counters.syncs <= 12
+    assert len(counters.launches) <= launches
+    assert counters.syncs <= waits
     assert not counters.library_calls
 
 
+@pytest.mark.replayed
 @pytest.mark.parametrize("on_device", [False, True])
 def test_more_problems_cost_few_more_calls(count, on_device):
     move = backends.get("cuda").xp.asarray if on_device else np.asarray
@@ -105,6 +107,7 @@ def test_scoring_is_lean(count, plant, budget):
     assert not any(launch.fp64 or launch.spill_bytes for launch in launches)
 
 
+@pytest.mark.replayed
 def test_resident_points_are_never_copied_to_the_host(count):
     case = planted.plane(rows=50_000)
     case.data[::7] = np.nan
@@ -113,6 +116,7 @@ def test_resident_points_are_never_copied_to_the_host(count):
     assert count(lambda: case.fit("cuda", points, threshold="auto")).copy_bytes["d2h"] < 15_000
 
 
+@pytest.mark.replayed
 def test_a_detection_stays_on_the_device(count):
     cupy, case = backends.get("cuda").xp, planted.plane(rows=6000)
     points, found = cupy.asarray(case.data), []
@@ -129,7 +133,29 @@ def test_no_kernel_leaves_a_huge_problem_to_a_few_threads(count):
     assert max(x.instructions / np.prod([*x.grid, *x.block]) for x in launches) < 10_000
 
 
+@pytest.mark.replayed
 def test_a_fit_runs_on_the_current_stream(device):
     case = planted.homography()
     with backends.get(device).xp.cuda.Stream(non_blocking=True):
         np.testing.assert_array_equal(case.fit(device).inliers, case.truth)
+
+
+@pytest.mark.replayed
+@pytest.mark.parametrize("plant", [planted.plane, planted.homography])
+def test_a_replay_finds_what_the_cpu_finds(device, plant):
+    """With more problems than there are blocks, of each class of sizes, and some that are hard."""
+    for largest, count in (100, 20), (900, 3), (3000, 1):
+        cases = [
+            plant(largest - seed, 0.15 if seed == 0 and largest > 100 else 0.6, seed)
+            for seed in range(count)
+        ]
+        found, expected = (
+            gr.fit_many(
+                cases[0].model, [x.data for x in cases], 0.1, backend=name, memory_budget=8 << 20
+            )
+            for name in (device, "cpu")
+        )
+        assert [x.tolist() for x in found.inliers] == [x.truth.tolist() for x in cases]
+        np.testing.assert_allclose(
+            planted.numbers(found.params), planted.numbers(expected.params), atol=1e-3
+        )

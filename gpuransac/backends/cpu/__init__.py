@@ -16,7 +16,7 @@ from gpuransac.backends.replaying import ROW_CLASSES, WIDEST_ROUND, reused, row_
 from gpuransac.backends.workspace import Workspace
 from gpuransac.formula.program import Program
 
-_ROOM = dict(zip(ROW_CLASSES, (256, 32, 4), strict=True))  # problems, for each class
+_ROOM = dict(zip(ROW_CLASSES, (256, 32, 8, 2), strict=True))  # problems, for each class
 
 
 class CpuBackend(Backend):
@@ -43,10 +43,10 @@ class CpuBackend(Backend):
     ) -> list[Result]:
         return threads.share(function, items)
 
-    def problems_at_once(self, rows: int) -> int | None:
+    def problems_at_once(self, rows: int, budget: int) -> int | None:
         return _ROOM.get(row_class(rows) or 0, 1)
 
-    def workspace(self, key: Hashable, problems: int, rows: int) -> Workspace:
+    def workspace(self, key: Hashable, problems: int, rows: int, budget: int) -> Workspace:
         if key is None or not (most := row_class(rows)) or problems > _ROOM[most]:
             return Workspace(self)
         return reused((key, most), lambda own: CpuWorkspace(self, own, _ROOM[most], most))

@@ -13,11 +13,10 @@ from gpuransac.backends.workspace import DONE
 
 class CpuWorkspace(ReplayingWorkspace):
     def __init__(self, backend: Any, key: Hashable, room: int, rows: int) -> None:
-        super().__init__(backend, key, room, rows, workers=1)
+        super().__init__(backend, key, room, rows)
         self._plan = np.zeros(2 + DONE + 1, np.int64)
         """As `calling.REPLAY` takes it."""
         self._plan_address = self._plan.ctypes.data
-        self._steps: dict[int, Array] = {}
         self._next: int | None = None
 
     def input(self, name: str, fields: int, lanes: int, has_rows: bool = False) -> Array:
@@ -33,15 +32,11 @@ class CpuWorkspace(ReplayingWorkspace):
     def _address(self, array: Array) -> int:
         return int(array.ctypes.data)
 
-    def _link(self) -> None:
+    def _relink(self) -> None:
         statistics = self._tables["statistics"]
         self._plan[:2], self._plan[2:] = (statistics.ctypes.data, statistics.strides[0]), 0
-        self._steps = {at: x for at, x in self._steps.items() if at in self._recordings}
-        for number, recording in self._recordings.items():
-            if recording:
-                if number not in self._steps:
-                    self._steps[number] = self._linked(recording)
-                self._plan[2 + number] = self._steps[number].ctypes.data
+        for number, steps in self._links.items():
+            self._plan[2 + number] = steps.ctypes.data
 
     def _linked(self, recording: Recording) -> Array:
         words, arrays = np.zeros((len(recording.steps) + 1, 5), np.int64), 0

@@ -1,8 +1,8 @@
 """The ``cuda`` backend: each formula as one CUDA kernel, compiled and launched by CuPy."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
@@ -10,7 +10,10 @@ import numpy as np
 from gpuransac.backends.base import Array, Backend, Kernel, Lanes, Loop, layouts
 from gpuransac.backends.cuda import source
 from gpuransac.backends.cuda.printer import PRELUDE
+from gpuransac.backends.cuda.replaying import CudaWorkspace
 from gpuransac.backends.cuda.source import BLOCK, WARP
+from gpuransac.backends.replaying import reused, row_class
+from gpuransac.backends.workspace import Workspace
 from gpuransac.formula.program import Program, trace
 
 _THREADS_TO_FILL_A_DEVICE = 1 << 17
@@ -19,10 +22,12 @@ _LEAST_ROWS_A_THREAD, _LEAST_ROWS_IN_A_TEAM = 128, 32
 _LANES_WORTH_A_BLOCK = 8192  # to compact, which then takes another launch
 _ROWS_WORTH_A_BLOCK = 1024
 _MOST_ROWS_FOR_A_BLOCK = 16_384
+_BYTES_A_ROW = 1024  # of a workspace's tables, with room to round its problems up
 
 
 class CudaBackend(Backend):
     name = "cuda"
+    problems_to_fill = 32
 
     def __init__(self) -> None:
         super().__init__(cupy)
@@ -35,6 +40,24 @@ class CudaBackend(Backend):
         properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)
         memory = properties["totalGlobalMem"] / 2**30
         return f"{properties['name'].decode()}, {memory:.0f} GiB, CuPy {cupy.__version__}"
+
+    def problems_at_once(self, rows: int, budget: int) -> int | None:
+        most = row_class(rows)
+        return most and _room_at_least(max(budget // (_BYTES_A_ROW * most), 1))
+
+    def workspace(self, key: Hashable, problems: int, rows: int, budget: int) -> Workspace:
+        if key is None or not (most := row_class(rows)):
+            return Workspace(self)
+        room, place = (
+            _room_at_least(problems),
+            (cupy.cuda.Device().id, cupy.cuda.get_current_stream()),
+        )
+        return reused(
+            (key, most, room, place), lambda x: CudaWorkspace(self, x, room, most, budget)
+        )
+
+    def compiled(self, name: str, code: str) -> Any:
+        return self._kept(code, lambda: _compile(name, code))
 
     def compact(self, mask: Array, lanes: Lanes) -> tuple[Array, Lanes]:
         mask = cupy.ascontiguousarray(mask).reshape(len(mask), 1, -1)
@@ -72,19 +95,21 @@ class CudaBackend(Backend):
         return states
 
     def _build_map(self, program: Program) -> Kernel:
-        kernel = _compile(program, source.map_source(program))
+        kernel = cache(lambda: _compile(source.kernel_name(program), source.map_source(program)))
 
         def launch(lanes: Lanes, arrays: Sequence[Array]) -> Any:
             problems, width = len(lanes.counts), lanes.width
             outputs = [cupy.empty((problems, x.fields, width), x.dtype) for x in program.outputs]
             arguments = (lanes.counts, problems, width, *outputs, *_inputs(arrays))
-            kernel((_blocks(problems * width),), (BLOCK,), arguments)
+            kernel()((_blocks(problems * width),), (BLOCK,), arguments)
             return outputs[0] if len(outputs) == 1 else outputs
 
-        return launch
+        return _Kernel(program, launch)
 
     def _build_reduce(self, program: Program) -> Kernel:
-        kernel_for = cache(lambda team: _compile(program, source.reduce_source(program, team)))
+        kernel_for = cache(
+            lambda team: _compile(source.kernel_name(program), source.reduce_source(program, team))
+        )
         fields = program.outputs[0].fields
 
         def launch(lanes: Lanes, rows: Lanes, only: Array, arrays: Sequence[Array]) -> Array:
@@ -99,7 +124,22 @@ class CudaBackend(Backend):
             kernel_for(team)(grid, (BLOCK,), (*arguments, *_inputs(arrays)))
             return sums[0] if slices == 1 else sums.sum(axis=0)
 
-        return launch
+        return _Kernel(program, launch)
+
+
+class _Kernel(NamedTuple):
+    """It is compiled when it is first launched, since a recording needs only its program."""
+
+    program: Program
+    launch: Kernel
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.launch(*arguments)
+
+
+def _room_at_least(problems: int) -> int:
+    """A power of four, so that few sizes of batch need workspaces of their own."""
+    return 1 << 2 * (((problems - 1).bit_length() + 1) // 2)
 
 
 def _divide_work(all_lanes: int, width: int, rows: int, fields: int) -> tuple[int, int]:
@@ -129,12 +169,12 @@ def _compile_loop(loop: Loop, trial: Array, arrays: Sequence[Array]) -> Any:
     summed = trace(loop.summed, (own(trial.shape[1]), *arrays), summed=True)
     tables = map(own, (loop.state_fields, trial.shape[1], summed.outputs[0].fields))
     step = trace(loop.step, (*tables, arrays[0]), summed=False)
-    return _compile(summed, source.iterate_source(summed, step))
+    return _compile(source.kernel_name(summed), source.iterate_source(summed, step))
 
 
-def _compile(program: Program, code: str) -> Any:
+def _compile(name: str, code: str) -> Any:
     # Approximate float32 division is within 2 ulp, and one instruction in place of about ten.
-    return cupy.RawKernel(PRELUDE + code, source.kernel_name(program), ("--prec-div=false",))
+    return cupy.RawKernel(PRELUDE + code, name, ("--prec-div=false",))
 
 
 def _blocks(threads: int) -> int:

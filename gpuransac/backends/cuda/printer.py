@@ -32,7 +32,7 @@ _EXPRESSIONS = {
 
 PRELUDE = """
 __device__ __forceinline__ int hashed(unsigned key, unsigned counter) {{
-  unsigned bits = key + counter * {0}u;
+  unsigned bits = key ^ (counter + 1) * {0}u;
   bits = (bits ^ bits >> {1[0][0]}) * {1[0][1]}u;
   bits = (bits ^ bits >> {1[1][0]}) * {1[1][1]}u;
   return bits ^ bits >> {2};

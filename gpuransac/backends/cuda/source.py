@@ -213,16 +213,14 @@ def map_source(program: Program) -> str:
 
 
 def reduce_source(program: Program, team: int) -> str:
-    per_row = sum(bool(node.varies & ROW) for node in program.nodes)
     fields = program.outputs[0].fields
     return _fill(
         _REDUCE,
         program,
-        **_summing(program),
+        **summing(program),
         parameters=", ".join(input_parameters(program)),
         team=team,
         unroll_fields=fields if fields <= MOST_FIELDS_IN_REGISTERS else 1,
-        unroll=MOST_UNROLLED if per_row < 20 else 8 if per_row < 80 else 1,
     )
 
 
@@ -233,7 +231,7 @@ def iterate_source(summed: Program, step: Program) -> str:
     return _fill(
         _ITERATE,
         summed,
-        **_summing(summed),
+        **summing(summed),
         parameters=", ".join(input_parameters(summed)),
         arrays=", ".join(f"input{at}, problem{at}, field{at}" for at in summed.inputs if at),
         step_parameters=", ".join(input_parameters(step)),
@@ -243,7 +241,7 @@ def iterate_source(summed: Program, step: Program) -> str:
     )
 
 
-def _summing(program: Program) -> dict[str, object]:
+def summing(program: Program, most_unrolled: int = MOST_UNROLLED) -> dict[str, object]:
     """What is done before the loop over the rows, and within it."""
     per_row = [node for node in program.nodes if node.varies & ROW]
     adds = [f"total[{field}] += {name_of(node)};" for field, node in enumerate(program.results[0])]
@@ -251,6 +249,7 @@ def _summing(program: Program) -> dict[str, object]:
         "setup": "\n".join(statements(program, (n for n in program.nodes if not n.varies & ROW))),
         "body": "\n".join([*statements(program, per_row), *adds]),
         "fields": len(adds),
+        "unroll": most_unrolled // (1 + (len(per_row) >= 20)) if len(per_row) < 80 else 1,
     }
 
 

@@ -148,7 +148,7 @@ def _after_round(
         optimizations=asked.optimizations * is_doubtful,
     )
     phase = first_of(
-        (wanted > 0, Phase.SAMPLE),
+        (wanted > 0, where(draws < asked.narrow_draws, Phase.SAMPLE, Phase.SAMPLE_WIDELY)),
         (status > 0, DONE),
         ((is_tied > 0) & (share < 1), Phase.BREAK_TIES),
         otherwise=after_search(now, asked, Phase.SAMPLE),
@@ -157,7 +157,7 @@ def _after_round(
 
 
 def _planned(lane: Number, now: Statistics, asked: Request, widest: Number) -> Any:
-    """The statistics; and the next round's draws, most iterations, rows to preverify on, and key."""
+    """The statistics; and the next round's draws, quota, rows to preverify on, and key."""
     # A better model may cut the search short, so a round is a few times those before it. But
     # it takes on a remainder that is not much larger, rather than leave it to another round.
     usual = np.fmin(np.fmax(_GROWTH * now.draws, _FIRST_ROUND), widest)
