@@ -41,6 +41,7 @@ __all__ = [
     "get",
     "make_current",
     "module_of",
+    "named",
     "on_host",
     "on_its_device",
     "plain",
@@ -50,6 +51,7 @@ ROWS_WORTH_A_DEVICE = 100_000
 """With fewer rows of host data in a call, ``auto`` stays on the CPU."""
 
 _PACKAGE = str(Path(__file__).parents[1])
+_ANYWHERE = nullcontext()
 _NUMBERED = re.compile(r"^(cuda|cupy):([0-9]+)$")
 _INSTALL_CUPY = (
     "it needs an NVIDIA GPU and pip install 'gpuransac[cuda13]', or [cuda12] for a driver before "
@@ -75,6 +77,8 @@ _warned_of: set[str] = set()
 
 
 def _start(name: str) -> Backend | Exception:
+    if name not in NAMES:
+        raise ValueError(f"backend must be 'auto' or one of {', '.join(NAMES)}, not {name!r}")
     with BUILDING:
         if name not in _started:
             try:
@@ -113,8 +117,6 @@ def cupy() -> Any:
 
 
 def _working(name: str) -> Backend:
-    if name not in NAMES:
-        raise ValueError(f"backend must be 'auto' or one of {', '.join(NAMES)}, not {name!r}")
     started = _started.get(name) or _start(name)
     if isinstance(started, Exception):
         raise _cannot_run(name, started) from started
@@ -129,8 +131,7 @@ def _cannot_run(name: str, error: Exception) -> BackendError:
 
 def choose(name: str | None, *, rows: int, on_device: bool) -> Backend:
     """The backend for a call with so many rows. No name means ``GPURANSAC_BACKEND``, or auto."""
-    name = _named(name)
-    if name != "auto":
+    if (name := name if type(name) is str else named(name)) != "auto":
         return get(name if name in NAMES else _NUMBERED.sub(r"\1", name))
     for candidate in ("cuda", "cpu") if on_device or rows >= ROWS_WORTH_A_DEVICE else ("cpu",):
         try:
@@ -146,9 +147,9 @@ def choose(name: str | None, *, rows: int, on_device: bool) -> Backend:
 
 def device_for(name: str | None, holding: Any) -> AbstractContextManager[Any]:
     """Makes current the device that is `holding` the data, or that a name like "cuda:1" gives."""
-    name = _named(name)
+    name = name if type(name) is str else named(name)
     if not (numbered := ":" in name and _NUMBERED.match(name)):
-        return holding or nullcontext()
+        return holding or _ANYWHERE
     cuda, number = _working(numbered[1]).xp.cuda, int(numbered[2])
     if number >= (count := cuda.runtime.getDeviceCount()):
         raise BackendError(f"there is no device {number}: they are numbered 0 to {count - 1}")
@@ -166,7 +167,9 @@ def make_current(name: str | None) -> None:
 
 def device_of(values: Iterable[Any]) -> Any:
     """The device of the CuPy arrays among the values, or None if there are none."""
-    devices = {x.device.id: x.device for x in values if module_of(x) is not np}
+    if (cupy := sys.modules.get("cupy")) is None:
+        return None
+    devices = {x.device.id: x.device for x in values if isinstance(x, cupy.ndarray)}
     if len(devices) > 1:
         raise ValueError(f"data must be on one device, not on devices {sorted(devices)}")
     return next(iter(devices.values()), None)
@@ -187,7 +190,7 @@ def on_its_device[**Arguments, Result](
     return placed
 
 
-def _named(name: str | None) -> str:
+def named(name: str | None) -> str:
     return (os.environ.get("GPURANSAC_BACKEND") or "auto") if name is None else str(name)
 
 

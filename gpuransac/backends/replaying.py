@@ -83,12 +83,13 @@ class ReplayingWorkspace(Workspace):
         return table
 
     def kept(self, name: str, lanes: int) -> Array:
-        if (table := self.get(name)) is None:
-            return None
-        return table[:, :, :lanes] if name in self._outside else table[:, :, :lanes].copy()
+        if (table := self._tables.get(name)) is not None:
+            return table[: self.problems, :, :lanes].copy()
+        return self._outside[name][:, :, :lanes] if name in self._outside else None
 
     def run(self, number: int, phase: Phase, context: Context) -> None:
-        self._send()
+        if self._unsent:
+            self._send()
         if number not in self._recordings:
             with BUILDING:
                 recording = self._record(phase, context) if context.is_recordable(number) else None

@@ -56,10 +56,9 @@ class Workspace:
         self._statistics: Array = None
 
     def start(self, problems: int, statistics: int, phase: int) -> None:
-        """Begin at a phase, with so many statistics, of which the others are zero."""
+        """Begin at a phase, which must set all of so many statistics."""
         self.problems, self._statistics = problems, None
-        table = self.input("statistics", statistics, 1)
-        table[:, 1:], table[:, 0] = 0, phase
+        self.input("statistics", statistics, 1)[:, 0] = phase
 
     def close(self) -> None:
         """Nothing that `get` gave may be used after this."""
@@ -81,6 +80,12 @@ class Workspace:
         """A table's first lanes, which no later phase or call will change."""
         self._own.discard(name)
         return None if (table := self.get(name)) is None else table[:, :, :lanes]
+
+    def read(self, name: str) -> Array:
+        """A (problems, fields) copy on the host, of a table with one lane."""
+        if name == "statistics":  # a device has just been asked for them
+            return self.statistics().copy()
+        return self.backend.to_host(self.get(name))[:, :, 0].copy()
 
     def state(self) -> State:
         """Everyone's, to read."""

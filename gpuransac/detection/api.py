@@ -1,5 +1,6 @@
 """`detect`."""
 
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -136,7 +137,7 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
     )
     fits = _fits(job, batch, instances, counts, claimer)
     labels = on_grid(labels, job.problems.grids.get(0))
-    return Detection(job.model, fits, labels, counts, None, message, *searched, job.backend_name)
+    return Detection(copy(job.model), fits, labels, counts, None, message, *searched, job.backend_name)
 
 
 def _fits(
@@ -191,4 +192,4 @@ def _nothing(
         job.thresholds_of(_ONLY).item(),
         0,
     )
-    return Detection(job.model, [], labels, _ONLY[:0], reason, message, *known, job.backend_name)
+    return Detection(copy(job.model), [], labels, _ONLY[:0], reason, message, *known, job.backend_name)

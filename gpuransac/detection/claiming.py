@@ -10,10 +10,11 @@ from gpuransac.detection.cells import local_proposals, some_of
 from gpuransac.detection.patches import Patch, in_box, patches
 from gpuransac.detection.proposals import Proposals
 from gpuransac.ransac.data.rows import Rows
-from gpuransac.ransac.engine import explore, subsample_size
+from gpuransac.ransac.engine import explore
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator
 from gpuransac.ransac.options import Options, rows_for
 from gpuransac.ransac.outcome import false_alarms
+from gpuransac.ransac.plans import subsample_size
 from gpuransac.ransac.stages.termination import iterations_for
 from gpuransac.ransac.state import Statistics
 from gpuransac.ransac.validation import significance

@@ -32,16 +32,15 @@ class _UnknownError(Exception):
     """A formula can reach something whose changes cannot be seen."""
 
 
-def snapshot(model: Model, inputs: Container[str]) -> Hashable | None:
+def snapshot(model: Model, inputs: Container[str] = ()) -> Hashable | None:
     """Equal for two models only if tracing them gives the same formulas; None if that is unknown.
 
     `inputs` names the attributes whose values are not part of the formulas.
     """
-    fixed = {name: value for name, value in attributes(model).items() if name not in inputs}
-    if not fixed and type(model).__module__.startswith("gpuransac."):
-        return (type(model),)
+    kind, walk = type(model), _Walk()
     try:
-        return tuple(_Walk().state((type(model), fixed)))
+        fixed = [(name, walk.state(x)) for name, x in attributes(model).items() if name not in inputs]
+        return kind if kind.__module__.startswith("gpuransac.") else walk.state(kind), *fixed
     except _UnknownError:
         return None
 
@@ -54,6 +53,8 @@ class _Walk:
         kind = type(value)
         if value is None or kind in (bool, int, str, bytes):
             return kind, value
+        if kind is float and value:
+            return (value,)
         if isinstance(value, float | np.generic):
             return kind, repr(value)  # which tells the zeros apart, and makes NaN equal
         if kind is np.ndarray and value.size <= _MOST_ENTRIES and value.dtype.kind in "fiub":

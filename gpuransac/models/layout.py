@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from math import prod
 from typing import Any
 
@@ -36,12 +37,14 @@ class Layout:
 
     def unflatten(self, numbers: Any) -> Any:
         """Parameters from (..., size) numbers. Leading axes carry over to each field."""
-        parts, start = [], 0
-        for shape in self.shapes:
-            stop = start + prod(shape)
-            parts.append(numbers[..., start:stop].reshape(numbers.shape[:-1] + shape)[()])
-            start = stop
+        others = numbers.shape[:-1]
+        parts = [numbers[..., span].reshape(others + shape)[()] for span, shape in self._spans]
         return self.record(*parts) if self.record else parts[0]
+
+    @cached_property
+    def _spans(self) -> list[tuple[slice, tuple[int, ...]]]:
+        ends = accumulate(map(prod, self.shapes))
+        return [(slice(end - prod(x), end), x) for end, x in zip(ends, self.shapes, strict=True)]
 
 
 def as_dict(params: Any) -> dict[str, Any]:

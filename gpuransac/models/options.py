@@ -53,11 +53,10 @@ def check_problem_count(model: Any, problems: int) -> None:
 
 
 def for_problem(model: Any, problem: int) -> Any:
-    """The model with just that problem's options."""
-    if stacked := _stacked(model):
-        model = copy.copy(model)
-        for name, value in stacked.items():
-            object.__setattr__(model, name, value[problem])
+    """A copy of the model with just that problem's options."""
+    model = copy.copy(model)
+    for name, value in _stacked(model).items():
+        object.__setattr__(model, name, value[problem])
     return model
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from gpuransac.backends import Array, device_for
+from gpuransac.backends import Array, device_for, named
 from gpuransac.models import AnyModel
 from gpuransac.ransac.data.batching import batches
 from gpuransac.ransac.data.problems import Problems, many_problems, one_problem
@@ -67,7 +67,7 @@ def fit(
     y = 2.0 x + 1.0 [ True  True  True  True False]
     """
     keywords = confidence, min_iterations, max_iterations, min_inliers, sample_size, history
-    given = threshold, quality, backend, memory_budget, seed, *keywords, max_false_alarms
+    given = threshold, quality, named(backend), memory_budget, seed, *keywords, max_false_alarms
     call, outcomes = _fit_all(model, one_problem(data), progress, given)
     return Fit(call, 0, outcomes[-1], 0)
 
@@ -99,7 +99,7 @@ def fit_many(
         threshold: "auto", one for all problems, or one for each. So are `quality` and cameras.
     """
     keywords = confidence, min_iterations, max_iterations, min_inliers, sample_size, history
-    given = threshold, quality, backend, memory_budget, seed, *keywords, max_false_alarms
+    given = threshold, quality, named(backend), memory_budget, seed, *keywords, max_false_alarms
     return Fits(*_fit_all(model, many_problems(problems), progress, given))
 
 

@@ -11,17 +11,47 @@ from gpuransac.arguments import checked_count
 from gpuransac.backends import Array, Backend
 from gpuransac.backends.probing import is_out_of_memory
 from gpuransac.models import AnyModel, ArrayModel, Model
+from gpuransac.models.base import Columns
+from gpuransac.models.dependencies import snapshot
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import check_problem_count
 from gpuransac.ransac.data.problems import Problems, Stacked
 from gpuransac.ransac.data.quality import qualities
 from gpuransac.ransac.data.rows import Batch
 from gpuransac.ransac.estimators.choosing import estimator_for
+from gpuransac.ransac.estimators.formulas import FormulaEstimator
 from gpuransac.ransac.options import Options, checked_thresholds
 from gpuransac.ransac.results import Call
+from gpuransac.recent import Recent
 
 _LEAST_BUDGET = 1 << 16
 _NO_LAYOUT = Layout(None, ((0,),))
+
+
+class _Placed(NamedTuple):
+    """A model on a backend. Calls with an equal model, data of one form and that backend share it."""
+
+    model: AnyModel
+    runner: Backend
+    estimator: Any = None
+    numbers: Array = None
+    minimal: int = 0
+    usual_iterations: int | None = None
+    suited: Model | None = None
+    """What the estimator's kernels must be traced from."""
+
+    @classmethod
+    def of(cls, model: Any, columns: Columns | None, backend: Backend) -> _Placed:
+        model = _checked_copy(model)
+        minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
+        if not (columns := columns or getattr(model, "columns", None)):
+            return cls(model, backend, minimal=minimal)
+        found, numbers = estimator_for(model, columns, backend)
+        suited = found.formulas.traced.model if isinstance(found, FormulaEstimator) else None
+        return cls(model, found.backend, found, numbers, found.sample_size, found.usual_iterations, suited)
+
+
+_placed: Recent[_Placed] = Recent(64)
 
 
 class Job(NamedTuple):
@@ -51,28 +81,27 @@ class Job(NamedTuple):
         *keywords: Any,
     ) -> Job:
         """The keywords are as for `Options.checked`."""
-        model, count = _checked_copy(model), len(problems.counts)
-        check_problem_count(model, count)
+        counts = problems.counts.tolist()
         is_auto = isinstance(threshold, str) and threshold == "auto"
-        thresholds = None if is_auto else checked_thresholds(threshold, count)
+        thresholds = None if is_auto else checked_thresholds(threshold, len(counts))
         scores = None if quality is None else qualities(quality, problems)
 
-        rows = sum(problems.counts.tolist())
-        chosen = runner = backends.choose(backend, rows=rows, on_device=problems.device is not None)
-        minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
-        estimator = numbers = usual = None
-        if columns := problems.columns or getattr(model, "columns", None):
-            estimator, numbers = estimator_for(model, columns, chosen)
-            runner, minimal, usual = (
-                estimator.backend,
-                estimator.sample_size,
-                estimator.usual_iterations,
+        chosen = backends.choose(backend, rows=sum(counts), on_device=problems.device is not None)
+        key = isinstance(model, Model) and (state := snapshot(model)) and (state, problems.columns, chosen)
+        if not (placed := _placed.get(key)):
+            placed = _Placed.of(model, problems.columns, chosen)
+            if key and isinstance(placed.estimator, FormulaEstimator):
+                _placed.add(key, placed)
+        model, runner, estimator, numbers, minimal, usual, suited = placed
+        if suited:
+            estimator.formulas.traced.model = suited
+        if getattr(model, "per_problem", None):
+            check_problem_count(model, len(counts))
+        if is_auto and estimator and not estimator.noise_dimensions:
+            raise ValueError(
+                f'threshold must be a number for this {type(model).__name__}: "auto" needs a '
+                "model that sets noise_dimensions"
             )
-            if is_auto and not estimator.noise_dimensions:
-                raise ValueError(
-                    f'threshold must be a number for this {type(model).__name__}: "auto" needs a '
-                    "model that sets noise_dimensions"
-                )
         budget = runner.memory_budget if memory_budget is None else memory_budget
         options = Options.checked(minimal, usual, seed, *keywords, budget)
         is_minimal = options.sample_size == minimal and type(options.sample_size) is int
@@ -80,7 +109,7 @@ class Job(NamedTuple):
             raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
         if is_auto:
             options = options._replace(is_stated=False)
-        if count > 1:
+        if len(counts) > 1:
             options = options._replace(memory_budget=options.memory_budget // runner.workers)
         return cls(
             model, problems, thresholds, scores, chosen.name, runner, estimator, numbers, options

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, overload
 
@@ -201,7 +202,7 @@ class Fits(Sequence[Fit]):
     """Many problems' results, as columns with one entry a problem. Indexing gives a `Fit`."""
 
     def __init__(self, call: Call, outcomes: list[Outcome]) -> None:
-        self.model, self.backend = call.model, call.backend
+        self.model, self.backend = copy(call.model), call.backend
         self._call, self._outcomes = call, outcomes
         self._places = np.empty((2, len(self)), np.int64)
         for number, outcome in enumerate(outcomes):

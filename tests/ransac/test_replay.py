@@ -7,10 +7,10 @@ import pytest
 
 import gpuransac as gr
 from gpuransac import backends
-from gpuransac.backends import replaying
+from gpuransac.backends import Backend, replaying
+from gpuransac.backends.cpu import CpuBackend
 from gpuransac.backends.recording import Recorder
 from gpuransac.backends.workspace import Workspace
-from gpuransac.ransac import engine
 from tests import planted
 
 FORMULAS = [x for x in planted.EVERY_MODEL if x is not planted.wide_linear]
@@ -39,7 +39,7 @@ def everything(fit):
 @pytest.mark.parametrize("plant", FORMULAS)
 def test_a_replay_gives_the_same_bits_and_overwrites_no_earlier_result(monkeypatch, plant):
     replayed = list(varied_calls(plant))
-    monkeypatch.setattr(engine, "_MOST_RECORDED_COLUMNS", 0)
+    monkeypatch.setattr(CpuBackend, "workspace", Backend.workspace)
     np.testing.assert_equal([*map(everything, replayed)], [*map(everything, varied_calls(plant))])
 
 

@@ -47,7 +47,7 @@ class CpuBackend(Backend):
         return _ROOM.get(row_class(rows) or 0, 1)
 
     def workspace(self, key: Hashable, problems: int, rows: int, budget: int) -> Workspace:
-        if key is None or not (most := row_class(rows)) or problems > _ROOM[most]:
+        if key is None or not (most := row_class(rows)):
             return Workspace(self)
         return reused((key, most), lambda own: CpuWorkspace(self, own, _ROOM[most], most))
 

@@ -25,6 +25,9 @@ class CpuWorkspace(ReplayingWorkspace):
             table = self._tables[name]
         return table[: self.problems]
 
+    def read(self, name: str) -> Array:
+        return self._tables[name][: self.problems, :, 0].copy()
+
     def next_phase(self) -> int:
         number, self._next = self._next, None
         return super().next_phase() if number is None else number

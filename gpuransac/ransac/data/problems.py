@@ -31,11 +31,8 @@ class Problems(ABC):
     device: Any
     """The CuPy device that holds the data, or None for the host."""
     grids: Grids
-
-    @property
-    def width(self) -> int:
-        """The columns of all of a problem's arrays together."""
-        return total_columns(self.columns or ())
+    width: int
+    """The columns of all of a problem's arrays together."""
 
     @abstractmethod
     def stack(self, members: Array, xp: Any) -> Array:
@@ -46,8 +43,8 @@ class Problems(ABC):
         """Copy the members into a host's (problems, columns, rows) table, which may be longer."""
 
     @abstractmethod
-    def epsilon(self, member: int) -> float:
-        """The relative rounding error of a problem's numbers."""
+    def epsilon(self, members: Array) -> float:
+        """The relative rounding error of their numbers."""
 
 
 class Stacked(Problems):
@@ -59,9 +56,9 @@ class Stacked(Problems):
         """With `counts`, each problem has only its first so many rows."""
         self.parts = parts
         self.grids = dict.fromkeys(range(len(parts[0])), grid) if grid else {}
-        self.counts = np.empty(len(parts[0]), np.int64)
-        self.counts[:] = parts[0].shape[1] if counts is None else counts
-        self.columns = _columns([part.shape[1:] for part in parts])
+        problems, rows = parts[0].shape[:2]
+        self.counts = np.array([rows]).repeat(problems) if counts is None else counts
+        self.columns, self.width, self._epsilon = _form(rows > 0, *[(x.shape[2:], x.dtype) for x in parts])
         self.device = device_of(parts)
 
     def stack(self, members: Array, xp: Any) -> Array:
@@ -77,8 +74,8 @@ class Stacked(Problems):
     def write(self, members: Array, table: Array) -> None:
         _write(table, self._of(members))
 
-    def epsilon(self, member: int) -> float:
-        return _EPSILONS[_float_type(self.parts)]
+    def epsilon(self, members: Array) -> float:
+        return self._epsilon
 
     def _of(self, members: Array) -> list[Array]:
         """They rise, since problems of equal sizes keep their order."""
@@ -108,6 +105,7 @@ class Listed(Problems):
                     f"{describe_columns(columns)} and an earlier one is "
                     f"{describe_columns(self.columns)}"
                 )
+        self.width = total_columns(self.columns or ())
         self.device = device_of([part for parts in self._kinds for part in parts])
 
     def stack(self, members: Array, xp: Any) -> Array:
@@ -136,8 +134,8 @@ class Listed(Problems):
             if self.counts[member]:
                 _write(own, self.problems[member])
 
-    def epsilon(self, member: int) -> float:
-        return _EPSILONS[_float_type(self.problems[member])]
+    def epsilon(self, members: Array) -> float:
+        return _EPSILONS[_float_type(self.problems[members[0]])]
 
     def precisions(self) -> Array:
         """The bytes of each problem's floats, which a batch must not mix."""
@@ -193,25 +191,24 @@ def _if_alike(problems: list[Any]) -> list[tuple[Array, ...]]:
 
 def _parts(data: Any, name: str, leading: int) -> tuple[list[Array], Any]:
     """A problem's arrays, or with one `leading` axis those of stacked problems; and their grid."""
-    parts = [
-        as_numbers(part, name) for part in (data if isinstance(data, tuple) and data else [data])
-    ]
-    grid = None
+    grid, parts = None, [*data] if isinstance(data, tuple) and data else [data]
     for at, part in enumerate(parts):
+        if type(part) is not np.ndarray or part.dtype.kind != "f":
+            parts[at] = part = as_numbers(part, name)
         if part.ndim == leading + 3 and part.shape[-2] == 1:
             parts[at] = part = part[..., 0, :]  # OpenCV's (N, 1, 2)
-        is_organised = part.shape[leading + 2 :] == (3,) and not isinstance(data, list)
+        is_organised = part.ndim == leading + 3 and part.shape[-1] == 3 and not isinstance(data, list)
         if is_organised and grid in (None, part.shape[-3:-1]):
             grid = part.shape[-3:-1]
             parts[at] = part = part.reshape(*part.shape[:leading], prod(grid), 3)
-        if part.ndim - leading not in (1, 2) or 0 in part.shape[leading + 1 :]:
+        if (axes := part.ndim - leading) != 1 and (axes != 2 or not part.shape[-1]):
             wanted = "a list of problems, or a (B, N, D)" if leading else "an (N, D)"
             is_listed = isinstance(data, list) and part.ndim == 3
             raise ValueError(
                 f"{name} must be {wanted} array or a tuple of them, not of shape {part.shape}"
                 + ". For matches, write (x1, x2), not [x1, x2]" * is_listed
             )
-        if part.shape[: leading + 1] != parts[0].shape[: leading + 1]:
+        if at and part.shape[: leading + 1] != parts[0].shape[: leading + 1]:
             raise ValueError(
                 f"the arrays of {name} must have the same number of rows, but their shapes are "
                 f"{parts[0].shape} and {part.shape}"
@@ -219,6 +216,14 @@ def _parts(data: Any, name: str, leading: int) -> tuple[list[Array], Any]:
     if parts[0].shape[leading] > MOST_ROWS:
         raise ValueError(f"{name} has more than the limit of {MOST_ROWS:,} rows a problem")
     return parts, grid
+
+
+@lru_cache(64)
+def _form(has_rows: bool, *kinds: tuple[tuple[int, ...], Any]) -> tuple[Columns | None, int, float]:
+    """From the shape of a row and the type of each array: the columns, their sum, and epsilon."""
+    arrays = [np.empty((int(has_rows), *shape), dtype) for shape, dtype in kinds]
+    columns = _columns([x.shape for x in arrays])
+    return columns, total_columns(columns or ()), _EPSILONS[_float_type(arrays)]
 
 
 def _columns(shapes: Sequence[tuple[int, ...]]) -> Columns | None:
@@ -236,12 +241,13 @@ def _moved(array: Array, xp: Any) -> Array:
 
 
 def _write(table: Array, parts: Sequence[Array]) -> None:
-    start = 0
+    start, lanes = 0, table.shape[-1]
     for part in parts:
-        own = backends.on_host(part)
-        columns = (own.mT if own.ndim == table.ndim else own[..., None, :])[..., : table.shape[-1]]
-        stop = start + columns.shape[-2]
-        table[..., start:stop, : columns.shape[-1]], start = columns, stop
+        own = part if type(part) is np.ndarray else part.get()
+        columns = own.mT if own.ndim == table.ndim else own[..., None, :]
+        fields, rows = columns.shape[-2:]
+        table[..., start : start + fields, :rows] = columns if rows <= lanes else columns[..., :lanes]
+        start += fields
 
 
 def _fill(target: Array, parts: Sequence[Array]) -> None:

@@ -21,11 +21,11 @@ from gpuransac.ransac.state import (
     Phase,
     Request,
     Search,
+    Statistics,
     Status,
     constants_of,
     first_of,
     going_to,
-    read,
     request_of,
 )
 from gpuransac.ransac.validation import duplicates, many_to_one
@@ -151,7 +151,7 @@ def _begin(search: Search, state: State, finite: Array, rows: Array, *troubles: 
     state.top = backend.cast(state.optima[:, :1, :1], search.precision)
     is_ranked = search.is_guided and state.ranks is not None
     arrays = request_of(state), constants_of(state)[:, 0], finite, rows, *troubles
-    statistics = backend.once(_starter(is_ranked), state.statistics, *arrays)
+    statistics = backend.once(_starter(is_ranked), *arrays)
     termination.plan_first_round(search, state, statistics)
 
 
@@ -159,14 +159,13 @@ def _begin(search: Search, state: State, finite: Array, rows: Array, *troubles: 
 def _starter(is_ranked: bool) -> Formula:
     def first_statistics(
         lane: Number,
-        statistics: Table,
         request: Vector,
         threshold: Number,
         finite: Number,
         rows: Number,
         *troubles: Table | None,
     ) -> list[Number]:
-        now, asked = read(statistics, request)
+        now, asked = Statistics(*[0.0] * len(Statistics._fields)), Request(*request)
         lost, hubs, *flaws = (0.0 if x is None else x[0][0] for x in troubles)
         subsampled = np.fmin(rows, asked.subsample_size)
         # 0.07 * 100 is a hair above 7 in binary, and must not round up to 8.
