@@ -13,7 +13,16 @@ import numpy as np
 
 from gpuransac.backends.base import BUILDING, Array, Backend
 from gpuransac.backends.recording import PADDING, Buffer, NotRecordableError, Recorder, Step
-from gpuransac.backends.workspace import Context, Phase, State, Workspace, enlarged, has_room
+from gpuransac.backends.workspace import (
+    ALIGNMENT,
+    Context,
+    Phase,
+    State,
+    Workspace,
+    aligned_zeros,
+    enlarged,
+    has_room,
+)
 
 ROW_CLASSES = tuple(rows + PADDING for rows in (128, 1024, 4096, 16_384))
 WIDEST_ROUND = 2048
@@ -22,7 +31,6 @@ WORDS = 9
 the next; three strides in bytes; and its shape."""
 
 _FIXED_LANES = 16  # a table with more has as many as there are rows
-_ALIGNMENT = 64
 _MOST_KEPT = 48
 _MOST_BYTES_KEPT = 128 << 20
 
@@ -166,13 +174,13 @@ class ReplayingWorkspace(Workspace):
         for key, buffer in recorder.buffers.items():
             if buffer.table is None:
                 offsets[key] = sizes[buffer.is_constant]
-                sizes[buffer.is_constant] += -(-buffer.array.nbytes // _ALIGNMENT) * _ALIGNMENT
-        constants = np.zeros(sizes[1] + _ALIGNMENT, np.uint8)
+                sizes[buffer.is_constant] += -(-buffer.array.nbytes // ALIGNMENT) * ALIGNMENT
+        constants = np.zeros(sizes[1] + ALIGNMENT, np.uint8)
         for key, (array, _, is_constant, _) in recorder.buffers.items():
             if is_constant:
                 constants[offsets[key] :][: array.nbytes] = array.ravel().view(np.uint8)
         workers = max(min(self._workers, self._budget // (4 * sizes[0] + 1)), 1)
-        memory = [xp.empty(workers * sizes[0] + _ALIGNMENT, np.uint8), xp.asarray(constants)]
+        memory = [aligned_zeros(xp, (workers * sizes[0] + 1,), np.uint8), xp.asarray(constants)]
         self._bytes, self._has_grown = self._bytes + memory[0].nbytes, True
 
         def place(buffer: Buffer) -> tuple[int, int, int]:
@@ -180,9 +188,7 @@ class ReplayingWorkspace(Workspace):
                 table = self._tables[buffer.table]
                 return self._address(table), table.strides[0], 0
             start = self._address(memory[buffer.is_constant]) + offsets[id(buffer.array)]
-            if buffer.is_constant:
-                return start, 0, 0
-            return start + -self._address(memory[0]) % _ALIGNMENT, 0, sizes[0]
+            return start, 0, 0 if buffer.is_constant else sizes[0]
 
         def descriptor(array: Array) -> list[int]:
             start, *steps = place(buffer := recorder.buffer_of(array))

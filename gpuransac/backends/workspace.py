@@ -6,11 +6,13 @@ and a phase sees only those problems.
 """
 
 from collections.abc import Callable, Iterator
+from math import prod
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 Array = Any
+ALIGNMENT = 64
 DONE = 99
 """The next phase of a problem that needs no other."""
 
@@ -160,10 +162,18 @@ def has_room(whole: Array, table: Array) -> bool:
 def enlarged(xp: Any, whole: Array, table: Array, problems: int, lanes: int = 0) -> Array:
     """A new table with room for this one's lanes. It keeps what it can of the earlier one."""
     lanes = max(lanes, table.shape[2], whole.shape[2] if _is_alike(whole, table) else 0)
-    larger = xp.zeros((problems, table.shape[1], lanes), table.dtype)
+    larger = aligned_zeros(xp, (problems, table.shape[1], lanes), table.dtype)
     if _is_alike(whole, table):
         larger[: len(whole), :, : whole.shape[2]] = whole
     return larger
+
+
+def aligned_zeros(xp: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    if xp is not np:
+        return xp.zeros(shape, dtype)
+    spare = np.zeros((size := prod(shape) * np.dtype(dtype).itemsize) + ALIGNMENT, np.uint8)
+    return spare[-spare.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
 def _is_alike(whole: Array, table: Array) -> bool:

@@ -137,7 +137,9 @@ def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Det
     )
     fits = _fits(job, batch, instances, counts, claimer)
     labels = on_grid(labels, job.problems.grids.get(0))
-    return Detection(copy(job.model), fits, labels, counts, None, message, *searched, job.backend_name)
+    return Detection(
+        copy(job.model), fits, labels, counts, None, message, *searched, job.backend_name
+    )
 
 
 def _fits(
@@ -192,4 +194,6 @@ def _nothing(
         job.thresholds_of(_ONLY).item(),
         0,
     )
-    return Detection(copy(job.model), [], labels, _ONLY[:0], reason, message, *known, job.backend_name)
+    return Detection(
+        copy(job.model), [], labels, _ONLY[:0], reason, message, *known, job.backend_name
+    )

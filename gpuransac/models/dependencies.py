@@ -39,7 +39,9 @@ def snapshot(model: Model, inputs: Container[str] = ()) -> Hashable | None:
     """
     kind, walk = type(model), _Walk()
     try:
-        fixed = [(name, walk.state(x)) for name, x in attributes(model).items() if name not in inputs]
+        fixed = [
+            (name, walk.state(x)) for name, x in attributes(model).items() if name not in inputs
+        ]
         return kind if kind.__module__.startswith("gpuransac.") else walk.state(kind), *fixed
     except _UnknownError:
         return None

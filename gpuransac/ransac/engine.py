@@ -16,7 +16,9 @@ from gpuransac.ransac.outcome import Outcome
 from gpuransac.ransac.plans import Plan, plan_for
 from gpuransac.ransac.state import Phase, Search, Statistics, Status, of_host
 
-_PREPARE, _AMBIGUOUS, _NEEDS_FLOAT64 = map(int, (Phase.PREPARE, Status.AMBIGUOUS, Status.NEEDS_FLOAT64))
+_PREPARE, _AMBIGUOUS, _NEEDS_FLOAT64 = map(
+    int, (Phase.PREPARE, Status.AMBIGUOUS, Status.NEEDS_FLOAT64)
+)
 
 
 class Task(NamedTuple):
@@ -40,7 +42,9 @@ def fit_members(task: Task, members: Array, precision: Any = None) -> list[Outco
     epsilon, sizes = problems.epsilon(members), problems.counts[members].tolist()
     outcomes, start = [], 0
     while start < len(sizes):
-        plan = plan_for(estimator, options, max(sizes[start:]), precision, epsilon, quality is not None)
+        plan = plan_for(
+            estimator, options, max(sizes[start:]), precision, epsilon, quality is not None
+        )
         some = slice(start, start := start + plan.at_once)
         outcomes += _fit(task, plan, members[some], sizes[some])
     return outcomes

@@ -48,7 +48,9 @@ class _Placed(NamedTuple):
             return cls(model, backend, minimal=minimal)
         found, numbers = estimator_for(model, columns, backend)
         suited = found.formulas.traced.model if isinstance(found, FormulaEstimator) else None
-        return cls(model, found.backend, found, numbers, found.sample_size, found.usual_iterations, suited)
+        return cls(
+            model, found.backend, found, numbers, found.sample_size, found.usual_iterations, suited
+        )
 
 
 _placed: Recent[_Placed] = Recent(64)
@@ -87,7 +89,11 @@ class Job(NamedTuple):
         scores = None if quality is None else qualities(quality, problems)
 
         chosen = backends.choose(backend, rows=sum(counts), on_device=problems.device is not None)
-        key = isinstance(model, Model) and (state := snapshot(model)) and (state, problems.columns, chosen)
+        key = (
+            isinstance(model, Model)
+            and (state := snapshot(model))
+            and (state, problems.columns, chosen)
+        )
         if not (placed := _placed.get(key)):
             placed = _Placed.of(model, problems.columns, chosen)
             if key and isinstance(placed.estimator, FormulaEstimator):

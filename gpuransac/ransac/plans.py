@@ -37,7 +37,9 @@ class Plan(NamedTuple):
     at_once: int
     """The most problems that one takes."""
 
-    def opened(self, phase: int, problems: int, rows: Any, seed: int, constants: int) -> tuple[Workspace, Array]:
+    def opened(
+        self, phase: int, problems: int, rows: Any, seed: int, constants: int
+    ) -> tuple[Workspace, Array]:
         """A workspace for problems with so many rows each; and their constants, to be filled in."""
         backend = self.search.estimator.backend
         key = None if self.search.is_large and problems > 1 else self.key
@@ -52,7 +54,12 @@ class Plan(NamedTuple):
 
 
 def plan_for(
-    estimator: Estimator, options: Options, rows: int, precision: Any, epsilon: float, is_guided: bool
+    estimator: Estimator,
+    options: Options,
+    rows: int,
+    precision: Any,
+    epsilon: float,
+    is_guided: bool,
 ) -> Plan:
     """For problems of at most so many rows, whose numbers have that relative rounding error."""
     if rows <= _SMALLEST_SUBSAMPLE:
@@ -72,7 +79,9 @@ def _planned(
     options = Options(*keywords)
     size, budget, is_large = int(options.sample_size), options.memory_budget, rows > ROW_CLASSES[-1]
     most = subsample_size(options, size) if size == estimator.sample_size else MOST_ROWS
-    search = Search(estimator, size, precision, is_guided, rows > most, is_large, options.is_trial, budget)
+    search = Search(
+        estimator, size, precision, is_guided, rows > most, is_large, options.is_trial, budget
+    )
     request = np.array(_request(search, options, epsilon, most), float)
     is_narrow = estimator.is_recordable and estimator.width <= _MOST_RECORDED_COLUMNS
     if not is_narrow or options.history or budget < _BYTES_TO_RECORD:

@@ -4,6 +4,8 @@ A kernel is handed its arrays as plain descriptors (see `replaying.WORDS`), and 
 number of the `outer` problem. So that threads can share it, one loop may be held to a range.
 """
 
+from functools import partial, reduce
+
 from gpuransac.backends.cpu.ir import (
     ARRAYS,
     AXIS,
@@ -100,40 +102,68 @@ def reduce_kernel(program: Program, width: int) -> str:
     The sums have all fields for each slice of the rows in turn, and `only` is a mask.
     """
     f, fields = Function(), program.outputs[0].fields
-    printer = Printer(f, program, width, ROW)
+    printers = [Printer(f, program, width, ROW) for _ in range(_lanes_at_once(program))]
     lane_counts, row_counts = _Array(f, 0, 1), _Array(f, 1, 1)
     only, sums, inputs = _Array(f, 2, 3), _Array(f, 3, 3), _inputs(f, program, 4)
+
+    def sum_lanes(problem: Register, lanes: list[Register], part: Register) -> None:
+        start, first = f.binary("mul", part, SLICE_ROWS), f.binary("mul", part, fields)
+        stop = f.least(f.binary("add", start, SLICE_ROWS), row_counts.count(problem))
+        masks = [f.read("i8", only.at(problem, integer(0), lane)) for lane in lanes]
+        is_any = f.binary("icmp ne", reduce(partial(f.binary, "or"), masks), 0)
+        with f.only_if(f.binary("and", is_any, f.binary("icmp slt", start, stop))):
+            for printer, lane in zip(printers, lanes, strict=True):
+                printer.emit((node for node in program.nodes if node.varies == LANE), lane)
+            for lane, totals in zip(lanes, _sum_rows(printers, program, start, stop), strict=True):
+                for field, total in enumerate(totals):
+                    f.write(total, sums.at(problem, f.binary("add", first, field), lane))
+        for lane, mask in zip(lanes, masks, strict=True):
+            is_summed = f.binary(
+                "and", f.binary("icmp ne", mask, 0), f.binary("icmp slt", start, stop)
+            )
+            cleared = f.select(is_summed, integer(0), integer(fields))
+            with f.loop(first, f.binary("add", first, cleared)) as field:
+                f.write(zero(printers[0].real, 0), sums.at(problem, field, lane))
+
     with f.loop(*_span(f, 0, sums.shape[0])) as problem:
-        _enter_problem(printer, program, inputs, problem)
+        for printer in printers:
+            _enter_problem(printer, program, inputs, problem)
         with f.loop(*_span(f, 1, f.binary("udiv", sums.shape[1], fields))) as part:
-            start, first = f.binary("mul", part, SLICE_ROWS), f.binary("mul", part, fields)
-            stop = f.least(f.binary("add", start, SLICE_ROWS), row_counts.count(problem))
-            with f.loop(*_span(f, 2, lane_counts.count(problem))) as lane:
-                is_set = f.binary("icmp ne", f.read("i8", only.at(problem, integer(0), lane)), 0)
-                is_wanted = f.binary("and", is_set, f.binary("icmp slt", start, stop))
-                with f.only_if(is_wanted):
-                    printer.emit((node for node in program.nodes if node.varies == LANE), lane)
-                    for field, total in enumerate(_sum_rows(printer, program, start, stop)):
-                        f.write(total, sums.at(problem, f.binary("add", first, field), lane))
-                cleared = f.select(is_wanted, integer(0), integer(fields))
-                with f.loop(first, f.binary("add", first, cleared)) as unwanted:
-                    f.write(zero(printer.real, 0), sums.at(problem, unwanted, lane))
+            start, stop = _span(f, 2, lane_counts.count(problem))
+            with f.loop(start, stop, len(printers)) as lane:
+                last = f.binary("sub", stop, 1)  # which a short group repeats
+                sum_lanes(
+                    problem,
+                    [f.least(f.binary("add", lane, at), last) for at in range(len(printers))],
+                    part,
+                )
     return f.text()
 
 
+def _lanes_at_once(program: Program) -> int:
+    """A short formula would wait for its rows to load, and for its one sum. Lanes share the wait."""
+    per_row = [node for node in program.nodes if node.varies & ROW]
+    if len(program.results[0]) > 1 or not any(node.varies & LANE for node in per_row):
+        return 1
+    return 4 if len(per_row) <= 24 else 2 if len(per_row) <= 48 else 1
+
+
 def _sum_rows(
-    printer: Printer, program: Program, start: Register, stop: Register
-) -> list[Register]:
-    f, real, width = printer.function, printer.real, printer.width
+    printers: list[Printer], program: Program, start: Register, stop: Register
+) -> list[list[Register]]:
+    f, real, width = printers[0].function, printers[0].real, printers[0].width
     nothing = zero(real, width)
-    totals = {node: f.variable(nothing) for node in program.results[0]}
+    totals = [{node: f.variable(nothing) for node in program.results[0]} for _ in printers]
 
     def add_rows(row: Register, remaining: Register | None) -> None:
-        printer.emit((node for node in program.nodes if node.varies & ROW), row, remaining)
-        for node, total in totals.items():
-            before = f.read(real, total, width)
-            after = f.binary("fadd contract", before, printer.vector(node))
-            f.write(after if remaining is None else f.select(printer.mask(), after, before), total)
+        for printer, own in zip(printers, totals, strict=True):
+            printer.emit((node for node in program.nodes if node.varies & ROW), row, remaining)
+            for node, total in own.items():
+                before = f.read(real, total, width)
+                after = f.binary("fadd contract", before, printer.vector(node))
+                f.write(
+                    after if remaining is None else f.select(printer.mask(), after, before), total
+                )
 
     whole_vectors_end = f.binary("and", stop, -width)
     with f.loop(start, whole_vectors_end, width) as row:
@@ -141,11 +171,11 @@ def _sum_rows(
     with f.only_if(f.binary("icmp slt", whole_vectors_end, stop)):
         add_rows(whole_vectors_end, f.binary("sub", stop, whole_vectors_end))
 
-    name, seed = f"vector.reduce.fadd.{nothing.mangled}", Register(real, 0, "-0.0")
-    return [
-        f.call(real, 0, name, seed, f.read(real, totals[node], width), flags="reassoc")
-        for node in program.results[0]
-    ]
+    def across(total: Register) -> Register:
+        name, seed = f"vector.reduce.fadd.{nothing.mangled}", Register(real, 0, "-0.0")
+        return f.call(real, 0, name, seed, f.read(real, total, width), flags="reassoc")
+
+    return [[across(own[node]) for node in program.results[0]] for own in totals]
 
 
 def compact_kernel() -> str:

@@ -58,7 +58,9 @@ class Stacked(Problems):
         self.grids = dict.fromkeys(range(len(parts[0])), grid) if grid else {}
         problems, rows = parts[0].shape[:2]
         self.counts = np.array([rows]).repeat(problems) if counts is None else counts
-        self.columns, self.width, self._epsilon = _form(rows > 0, *[(x.shape[2:], x.dtype) for x in parts])
+        self.columns, self.width, self._epsilon = _form(
+            rows > 0, *[(x.shape[2:], x.dtype) for x in parts]
+        )
         self.device = device_of(parts)
 
     def stack(self, members: Array, xp: Any) -> Array:
@@ -197,7 +199,9 @@ def _parts(data: Any, name: str, leading: int) -> tuple[list[Array], Any]:
             parts[at] = part = as_numbers(part, name)
         if part.ndim == leading + 3 and part.shape[-2] == 1:
             parts[at] = part = part[..., 0, :]  # OpenCV's (N, 1, 2)
-        is_organised = part.ndim == leading + 3 and part.shape[-1] == 3 and not isinstance(data, list)
+        is_organised = (
+            part.ndim == leading + 3 and part.shape[-1] == 3 and not isinstance(data, list)
+        )
         if is_organised and grid in (None, part.shape[-3:-1]):
             grid = part.shape[-3:-1]
             parts[at] = part = part.reshape(*part.shape[:leading], prod(grid), 3)
@@ -246,7 +250,9 @@ def _write(table: Array, parts: Sequence[Array]) -> None:
         own = part if type(part) is np.ndarray else part.get()
         columns = own.mT if own.ndim == table.ndim else own[..., None, :]
         fields, rows = columns.shape[-2:]
-        table[..., start : start + fields, :rows] = columns if rows <= lanes else columns[..., :lanes]
+        table[..., start : start + fields, :rows] = (
+            columns if rows <= lanes else columns[..., :lanes]
+        )
         start += fields
 
 

@@ -131,13 +131,11 @@ def _is_kept(
     lane: Number, table: Table, places: Table, spikes: Table, count: Number, picks: Number
 ) -> Number:
     def is_copy(spike: int) -> Number:
-        probe = spikes[where(spike < count, spike, 0)][0]
-        first = where(
-            spike < count, places[where(spike < count, _place(probe, picks), 0.0)][0], lane
-        )
-        return every(a == b for a, b in zip(table[lane], table[first], strict=True)) & (
-            lane != first
-        )
+        exists = spike < count
+        place = where(exists, _place(spikes[where(exists, spike, 0)][0], picks), 0.0)
+        first = where(exists, places[place][0], 0.0)
+        is_equal = every(a == b for a, b in zip(table[lane], table[first], strict=True))
+        return exists & is_equal & (lane != first)
 
     return all_finite(table[lane]) & ~some(map(is_copy, range(_MOST_SPIKES)))
 
