@@ -54,6 +54,8 @@ class Backend(ABC):
     widest_round = 32_768
     """How many lanes a problem should have at most, where that is a matter of choice."""
 
+    splits_solvers = False
+    """At each `formula.checkpoint`."""
     problems_to_fill = 0
     """With fewer in a replay, most of a device is idle."""
 

@@ -52,6 +52,7 @@ class Recorder(Backend):
     def __init__(self, backend: Backend, widest_round: int) -> None:
         super().__init__(_NoModule())
         self.name, self.widest_round, self._backend = backend.name, widest_round, backend
+        self.splits_solvers = backend.splits_solvers
         self.steps: list[Step] = []
         self.buffers: dict[int, Buffer] = {}
 

@@ -142,7 +142,9 @@ class Claimer:
             if len(inliers) <= max(_STILL_GROWING * count, estimator.sample_size) or not steps_left:
                 break
             count, own = len(inliers), self._all_rows.take(backend, inliers)
-            refined = estimator.refine(model, backend.full_lanes(1, 1), own, estimator.passes)
+            refined = estimator.refine(
+                model, backend.full_lanes(1, 1), own, estimator.policy.passes
+            )
             model = refined[:, PARAMS].copy()
         return model, inliers
 

@@ -29,7 +29,7 @@ def normalized(estimator: Estimator, batch: Batch) -> tuple[Rows, Rows]:
         if not needs_float64(count_lost(backend, table, lanes).item(), lanes.width):
             break
     rows = Rows(table, lanes, setting[:, :, 0])
-    if estimator.fits_matches:
+    if estimator.policy.rows_are_matches:
         sharers = many_to_one.count_sharers(estimator, rows)
         if many_to_one.count_hubs(backend, sharers).item():
             rows = rows._replace(table=many_to_one.without_hubs(estimator, rows, sharers))

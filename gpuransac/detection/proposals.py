@@ -16,7 +16,7 @@ _EVEN = 2 / 3  # the mean score of rows that fill the threshold evenly
 
 
 class Proposals:
-    """Models, scored on a subsample of the free rows. Each is refined only when it might be the best."""
+    """Scored on a subsample of the free rows. Each is refined only when it might be the best."""
 
     def __init__(
         self, estimator: Estimator, models: Array, rows: Rows, picked: Array, share: float

@@ -27,7 +27,16 @@ from gpuransac.formula.polynomials import (
     quadratic_roots,
 )
 from gpuransac.formula.rotations import axes, similarity_between, turn
-from gpuransac.formula.values import FormulaError, Number, Vector, maximum, minimum, repeat, where
+from gpuransac.formula.values import (
+    FormulaError,
+    Number,
+    Vector,
+    checkpoint,
+    maximum,
+    minimum,
+    repeat,
+    where,
+)
 from gpuransac.formula.vectors import (
     all_finite,
     cross,
@@ -53,6 +62,7 @@ __all__ = [
     "Vector",
     "all_finite",
     "axes",
+    "checkpoint",
     "circumcenter",
     "cofactors",
     "combination",

@@ -88,12 +88,13 @@ def _reflected(vector: Vector, normal: Vector, weight: Number) -> Vector:
 
 def eliminate(rows: Vector) -> Vector:
     """``inv(A) @ B`` from the rows of ``[A, B]``, with A square. It does not pivot."""
-    rows = list(rows)
-    for at in range(len(rows)):
-        pivot = rows[at][1:] * (1 / rows[at][0])
-        rows = [row[1:] - row[0] * pivot for row in rows]
-        rows[at] = pivot
-    return np.array(rows)
+    reduced: list[Vector] = []
+    for row in rows:  # one at a time, so that few numbers are needed at once
+        done = len(reduced)
+        rest = row[done:] - sum(x * other for x, other in zip(row, reduced, strict=False))
+        pivot = rest[1:] * (1 / rest[0])
+        reduced = [*[other[1:] - other[0] * pivot for other in reduced], pivot]
+    return np.array(reduced)
 
 
 def solve_symmetric(matrix: Vector, target: Vector) -> Vector:

@@ -1,6 +1,6 @@
 """The record of a formula: a graph of operations in which equal subexpressions are one node."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -41,6 +41,8 @@ class Tape:
     def __init__(self) -> None:
         self._nodes: dict[Hashable, Node] = {}
         self._loops = 0
+        self.at_checkpoint: Callable[[Any], Any] = lambda numbers: numbers
+        """What `values.checkpoint` makes of its numbers."""
 
     def record(
         self,
@@ -67,6 +69,9 @@ class Tape:
     def new_loop_bit(self) -> int:
         self._loops += 1
         return FIRST_LOOP << (self._loops - 1)
+
+    def count(self, op: str) -> int:
+        return sum(node.op == op for node in self._nodes.values())
 
     def fingerprint(self) -> Hashable:
         """A value that is equal for tapes that recorded the same operations."""

@@ -217,6 +217,15 @@ def hashed(key: Number, counter: Number) -> Value:
     return Value(tape, tape.record("hash", args, "index"))
 
 
+def checkpoint(numbers: Vector) -> Vector:
+    """The same array. In `StagedModel.prepare`, a device ends a kernel here and starts another.
+
+    A solver that would need more registers than there are then keeps only these numbers.
+    """
+    tape = next((x.tape for x in numbers.flat if isinstance(x, Value)), None)
+    return tape.at_checkpoint(numbers) if tape else numbers
+
+
 def repeat(count: int, step: Callable[[Vector], Vector], state: Vector) -> Vector:
     """Apply `step` to a vector `count` times, as a loop in the kernel rather than as copies."""
     tape = next((number.tape for number in state if isinstance(number, Value)), None)

@@ -64,7 +64,7 @@ def _from_arrays(archive: Archive, kind: type[Model], selection: Selection) -> P
     elif issubclass(kind, Linear):
         usual = ["X y"]
     else:
-        usual = ["x1 x2", "src dst"] if kind.fits_matches else ["points", "xyz"]
+        usual = ["x1 x2", "src dst"] if kind.policy.rows_are_matches else ["points", "xyz"]
     for keys in map(str.split, usual):
         if all(key in archive for key in keys):
             arrays = [archive[key] for key in keys]
@@ -85,7 +85,7 @@ def _shapes(kind: Any) -> dict[int, Columns]:
     """The shapes of data that a model takes, by their number of columns; none for a line."""
     if kind.columns:
         return {total_columns(kind.columns): kind.columns}
-    if kind.fits_matches:
+    if kind.policy.rows_are_matches:
         return {4: (2, 2), 6: (3, 3)}
     by_kind: dict[Any, dict[int, Columns]] = {
         Circle: {2: (2,), 3: (3,)},

@@ -13,6 +13,7 @@ from gpuransac.models.line import Line, LineParams
 from gpuransac.models.linear import Linear, LinearParams
 from gpuransac.models.matches import TransformParams
 from gpuransac.models.plane import Plane, PlaneParams
+from gpuransac.models.policy import Policy
 from gpuransac.models.relative_pose import RelativePose, RelativePoseParams
 from gpuransac.models.sphere import Sphere, SphereParams
 
@@ -41,6 +42,7 @@ __all__ = [
     "Model",
     "Plane",
     "PlaneParams",
+    "Policy",
     "RelativePose",
     "RelativePoseParams",
     "Rigid",

@@ -29,6 +29,7 @@ from gpuransac.formula import (
 )
 from gpuransac.models.base import Frame, Model
 from gpuransac.models.matches import Match, applied, checked_camera, into
+from gpuransac.models.policy import OF_MATCHES
 
 
 class AbsolutePoseParams(NamedTuple):
@@ -54,8 +55,7 @@ class AbsolutePose(Model):
     noise_dimensions = 2
     columns = (2, 3)
     measured_in = (0,)
-    fits_matches = True
-    solves_in_float64 = True
+    policy = OF_MATCHES._replace(solves_in_float64=True)
     has_twins = True  # a small flat target looks the same when it is flipped
     per_problem = ("K",)
 

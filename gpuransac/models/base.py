@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuransac.formula import Number, Vector, norm
+from gpuransac.models.policy import Policy
 lazy from gpuransac.models.array_model import ArrayModel
 
 Columns = tuple[int | None, ...]
@@ -29,7 +30,7 @@ class Model:
 
     A row of the data reaches a formula as a vector, or as a tuple with an entry for each array of
     a tuple. Parameters are a ``NamedTuple`` of numbers and vectors, or just a sequence of numbers.
-    Attributes that hold floats or arrays are inputs of the kernels, so new values compile nothing.
+    Attributes that hold numbers or arrays are inputs of the kernels, so new values compile nothing.
 
     >>> class Growth(Model):
     ...     sample_size = 2
@@ -62,18 +63,11 @@ class Model:
     """Class attributes that `reframe` sets, besides the instance's own."""
     per_problem: tuple[str, ...] = ()
     """Matrix attributes that `fit_many` also takes stacked, with one for each problem."""
-    solves_in_float64 = False
-    """For a solver that float32 is too coarse for. Scoring is not affected."""
-    fits_matches = False
-    """With `restore`: the rows are matches, with heavy-tailed noise, and at times many to one."""
-    samples_nearby = False
-    """For large samples of points: draw some of them from within a neighbourhood."""
     may_be_undetermined = True
     """With `restore`: whether a fit is ambiguous if noise alone decides one of its parameters."""
-    rows_that_decide = 1
-    """If most inliers can agree with a wrong model, how many of the others settle the right one."""
     has_twins = False
     """Whether two solutions of one sample can both fit all inliers, as a plane's two poses do."""
+    policy = Policy()
 
     def solve(self, *sample: Any, **_: Any) -> list[Any]:
         """The parameters of each model through the sample's rows. One with a NaN is dropped."""

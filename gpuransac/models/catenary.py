@@ -10,6 +10,7 @@ from gpuransac.formula import Number, Vector, cross, dot, leading_sign, least_he
 from gpuransac.models import hanging
 from gpuransac.models.base import Frame
 from gpuransac.models.constraints import Shape
+from gpuransac.models.policy import OF_SHAPES
 
 _MOST_LEAN = 60.0  # degrees; beyond it, any flat ground would hold wires
 _LEAST_A = 4  # thresholds; a tighter bend is no curve at that resolution
@@ -73,7 +74,7 @@ class Catenary(Shape):
     dof = 6
     noise_dimensions = 2
     columns = (3,)
-    solves_in_float64 = True
+    policy = OF_SHAPES._replace(solves_in_float64=True)
     may_be_undetermined = False  # a taut wire has no lean to speak of, but is where it is
 
     def solve(self, a: Vector, b: Vector, c: Vector) -> list[CatenaryParams]:

@@ -23,6 +23,7 @@ from gpuransac.formula import (
     where,
 )
 from gpuransac.models.base import Frame, Leeway, Model
+from gpuransac.models.policy import OF_SHAPES
 
 _ROUNDING_MARGIN = 1 - 1e-9  # so that an angle computed from the result is within the tolerance
 
@@ -32,6 +33,7 @@ class Shape(Model):
 
     noise_dimensions = 1
     framed_options = ("_threshold", "_scale")
+    policy = OF_SHAPES
     _threshold: Number = np.inf
     _scale: Number = 1.0
     axis: Vector = None

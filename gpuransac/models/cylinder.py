@@ -28,6 +28,7 @@ from gpuransac.models.base import (
 )
 from gpuransac.models.constraints import Oriented, Round
 from gpuransac.models.cylinder_axes import Axes
+from gpuransac.models.policy import OF_SHAPES
 
 _LEAST_AGREEMENT = np.cos(np.radians(25))  # of a sample's normals with the surface's
 
@@ -101,8 +102,7 @@ class Cylinder(Oriented, Round):
 
 class _FromPoints(Cylinder, StagedModel):
     sample_size = 5
-    solves_in_float64 = True
-    samples_nearby = True
+    policy = OF_SHAPES._replace(solves_in_float64=True, samples_nearby=True)
 
     def prepare(self, *points: Vector) -> tuple[Axes, list[Number]]:
         axes = Axes.through(np.array(points))

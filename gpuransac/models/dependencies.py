@@ -37,7 +37,8 @@ def snapshot(model: Model, inputs: Container[str] = ()) -> Hashable | None:
 
     `inputs` names the attributes whose values are not part of the formulas.
     """
-    kind, walk = type(model), _Walk()
+    kind: Any = type(model)
+    walk = _Walk()
     try:
         fixed = [
             (name, walk.state(x)) for name, x in attributes(model).items() if name not in inputs

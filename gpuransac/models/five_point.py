@@ -12,6 +12,7 @@ from gpuransac.formula import (
     Polynomial,
     SturmChain,
     Vector,
+    checkpoint,
     cofactors,
     combination,
     determinant,
@@ -37,13 +38,14 @@ class Essentials(NamedTuple):
 
     @classmethod
     def through(cls, rays1: Vector, rays2: Vector) -> Essentials:
-        basis = epipolar_basis(rays1, rays2)[0].reshape(4, 3, 3)
+        basis = checkpoint(epipolar_basis(rays1, rays2)[0].reshape(4, 3, 3))
         e = combination(x=basis[0], y=basis[1], z=basis[2], one=basis[3])
         # Two equal singular values and a zero one: ten cubics in x, y and z.
         square = e @ e.T
         square[np.diag_indices(3)] = [x - np.trace(square) * 0.5 for x in square.diagonal()]
         cubics = [*(square @ e).ravel(), determinant(e)]
-        rows = eliminate([np.array([x[term] for term in _ELIMINATED + _KEPT]) for x in cubics])
+        rows = np.array([[x[term] for term in _ELIMINATED + _KEPT] for x in cubics])
+        rows = checkpoint(eliminate(checkpoint(rows))[4:])
 
         # The row of xxz less z times that of xx is linear in x and y; likewise for yy and xy.
         equations = [
@@ -51,7 +53,7 @@ class Essentials(NamedTuple):
                 np.append(0, a) - np.append(b, 0)
                 for a, b in zip(_parts(rows[at]), _parts(rows[at + 1]), strict=True)
             ]
-            for at in (4, 6, 8)
+            for at in (0, 2, 4)
         ]
         polynomial = determinant([[_in_z(x) for x in row] for row in equations]).coefficients()
         flat = np.array([np.concatenate(row) for row in equations])

@@ -23,6 +23,7 @@ from gpuransac.formula import (
 )
 from gpuransac.models.base import Frame, Model
 from gpuransac.models.matches import Match, applied, epipolar_basis, into, sampson, sampson_distance
+from gpuransac.models.policy import OF_MATCHES
 
 
 class FundamentalParams(NamedTuple):
@@ -39,10 +40,9 @@ class Fundamental(Model):
     noise_dimensions = 1
     columns = (2, 2)
     measured_in = (0, 1)
-    fits_matches = True
     # Matches on one plane fit a whole family of matrices, and two off it tell which is right
     # (Chum, Werner and Matas, "Two-view geometry estimation unaffected by a dominant plane", 2005).
-    rows_that_decide = 2
+    policy = OF_MATCHES._replace(rows_that_decide=2)
 
     def solve(self, *matches: Match) -> list[FundamentalParams]:
         """Seven matches leave a pencil of matrices, of which up to three are singular.

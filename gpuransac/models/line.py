@@ -8,6 +8,7 @@ import numpy as np
 from gpuransac.formula import Number, Vector, dot, leading_sign, norm, tangents, tilt, unit
 from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.base import Columns, Frame, Model, wrong_columns
+from gpuransac.models.policy import OF_SHAPES
 from gpuransac.models.wide_line import wide_line
 
 _MOST_DIMENSIONS_AS_FORMULAS = 7  # refinement's tape grows with the cube of the dimension
@@ -38,6 +39,7 @@ class Line(Model):
     """A line through (N, D) points, by perpendicular distance."""
 
     sample_size = 2
+    policy = OF_SHAPES
 
     def solve(self, a: Vector, b: Vector) -> list[LineParams]:
         return [LineParams((a + b) / 2, unit(b - a))]

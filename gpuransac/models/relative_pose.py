@@ -36,6 +36,7 @@ from gpuransac.models.matches import (
     sampson,
     sampson_distance,
 )
+from gpuransac.models.policy import OF_MATCHES
 
 
 class RelativePoseParams(NamedTuple):
@@ -60,9 +61,8 @@ class RelativePose(StagedModel):
     noise_dimensions = 1
     columns = (2, 2)
     measured_in = (0, 1)
-    fits_matches = True
-    solves_in_float64 = True
-    rows_that_decide = 2  # a distant background fits any translation
+    # A distant background fits any translation.
+    policy = OF_MATCHES._replace(solves_in_float64=True, rows_that_decide=2)
     has_twins = True
     per_problem = ("K1", "K2")
     framed_options = ("_slack",)

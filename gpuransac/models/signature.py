@@ -33,6 +33,8 @@ class Signature(NamedTuple):
     shared: Layout | None
     """Of what a `StagedModel`'s solutions share."""
     residual_size: int
+    checkpoints: int
+    powers: int
 
 
 def signature(model: Model, options: NumericOptions, columns: Columns) -> Signature:
@@ -44,9 +46,16 @@ def signature(model: Model, options: NumericOptions, columns: Columns) -> Signat
 
     model = options.bind(model, unknowns("options", options.numbers.shape[1]))
     sample = [as_row(unknowns(at, width), columns) for at in range(model.sample_size)]
-    shared, results = None, []
+    shared, results, checkpoints = None, [], list[Vector]()
+
+    def noted(numbers: Vector) -> Vector:
+        checkpoints.append(numbers)
+        return numbers
+
     if isinstance(model, StagedModel):
+        tape.at_checkpoint = noted
         prepared, exists = model.prepare(*sample)
+        tape.at_checkpoint = np.asarray
         shared, results = Layout.of(prepared), [flatten(prepared), exists]
         state = shared.unflatten(unknowns("shared", shared.size))
         solutions = [model.solution(state, unknowns("index", 1)[0], *sample)]
@@ -70,7 +79,16 @@ def signature(model: Model, options: NumericOptions, columns: Columns) -> Signat
     model.reframe(unknowns("threshold", 1)[0], *frames)
     results.append(options.read(model))
     serials = tuple(tuple(as_node(tape, x).serial for x in np.ravel(r)) for r in results)
-    return Signature((tape.fingerprint(), serials), layout, len(exists), shared, np.size(residual))
+    fingerprint = tape.fingerprint(), serials
+    return Signature(
+        fingerprint,
+        layout,
+        len(exists),
+        shared,
+        np.size(residual),
+        len(checkpoints),
+        tape.count("power"),
+    )
 
 
 def _checked_layout(model: Model, solutions: Any, row: Any) -> Layout:

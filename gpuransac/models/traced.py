@@ -39,6 +39,7 @@ class TracedModel:
             self.is_framed,
             model.noise_dimensions,
             self.own_limits,
+            model.policy.solves_in_float64,
             *map(tuple, (model.measured_in, model.uncentered, model.features_in)),
         )
         return self.signature, self.columns, *traits, *shapes.items()

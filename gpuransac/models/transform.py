@@ -5,10 +5,11 @@ import numpy as np
 from gpuransac.formula import Number, determinant
 from gpuransac.models.base import Frame, Model
 from gpuransac.models.matches import TransformParams
+from gpuransac.models.policy import OF_MATCHES
 
 
 class Transform(Model):
-    fits_matches = True
+    policy = OF_MATCHES
     framed_options = ("_least_scale",)
     _least_scale: Number = 0.0
 

@@ -65,7 +65,7 @@ def explore(
         workspace.put("subsample", table)
         workspace.put("subsample_setting", setting[:, :, None])
         loop.run(plan.search, workspace, Phase.START, until=Phase.BREAK_TIES)
-        optima.append(workspace.kept("optima", estimator.candidates))
+        optima.append(workspace.kept("optima", estimator.policy.candidates))
         statistics.append(workspace.read("statistics"))
         workspace.close()
     return estimator.backend.xp.concatenate(optima), of_host(np.concatenate(statistics))

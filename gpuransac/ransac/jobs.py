@@ -29,7 +29,7 @@ _NO_LAYOUT = Layout(None, ((0,),))
 
 
 class _Placed(NamedTuple):
-    """A model on a backend. Calls with an equal model, data of one form and that backend share it."""
+    """A model on a backend. Later calls with an equal model and like data share it."""
 
     model: AnyModel
     runner: Backend

@@ -92,7 +92,9 @@ def _planned(
 
 def _request(search: Search, options: Options, epsilon: float, most: int) -> Request:
     estimator, is_share = search.estimator, isinstance(options.min_inliers, float)
-    uniform = sampling.uniform_share(search.sample_size, search.is_guided, estimator.samples_nearby)
+    uniform = sampling.uniform_share(
+        search.sample_size, search.is_guided, estimator.policy.samples_nearby
+    )
     hopeless = _HOPELESS_SCORE * options.findable_share(search.sample_size)
     return Request(
         rows=0,
@@ -111,6 +113,6 @@ def _request(search: Search, options: Options, epsilon: float, most: int) -> Req
         uniform_share=uniform,
         hopeless_share=hopeless * (uniform == 1),  # guided samples find models of any size
         optimizations=local_optimization.MOST_OPTIMIZATIONS * (estimator.dof > 0),
-        completes=estimator.rows_that_decide > 1,
+        completes=estimator.policy.rows_that_decide > 1,
         seeks_rivals=estimator.has_twins and not search.is_trial,
     )

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import gpuransac as gr
+from gpuransac import backends
 from gpuransac.formula import norm
 from gpuransac.models import traced as tracing
 from tests import planted, views
@@ -122,3 +123,34 @@ def test_an_unchanged_model_is_not_traced_again(monkeypatch, make, data):
     )
     gr.fit(make(8.0), data, 1, max_iterations=10)
     assert not traced
+
+
+class Steps(gr.Model):
+    """Its `rise` is only computed with, but `terms` and `power` decide the formulas' form."""
+
+    sample_size = 1
+
+    def __init__(self, rise, terms=1, power=1):
+        self.rise, self.terms, self.power = rise, terms, power
+
+    def solve(self, point):
+        return [[point[1] - self._offset(point)]]
+
+    def residual(self, params, point):
+        return point[1] - self._offset(point) - params[0]
+
+    def _offset(self, point):
+        return sum([self.rise * point[0] ** self.power] * self.terms)
+
+
+def test_an_integer_that_is_only_computed_with_compiles_nothing():
+    def level(rise, terms=1, power=1):
+        x = np.linspace(-1, 1, 50)
+        points = np.c_[x, 7 + terms * rise * x**power]
+        return gr.fit(Steps(rise, terms, power), points, 0.01, backend="cpu").params[0]
+
+    assert level(2) == pytest.approx(7)
+    before = backends.get("cpu").kernel_count
+    assert [level(rise) for rise in (0, 1, 3, -50)] == pytest.approx([7] * 4)
+    assert backends.get("cpu").kernel_count == before
+    assert [level(3, terms=2), level(3, power=2), level(4, 3, 3)] == pytest.approx([7] * 3)

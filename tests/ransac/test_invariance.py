@@ -57,7 +57,9 @@ def test_a_few_rows_at_1e30_change_nothing(backend, plant, rows):
 
     fit = case.fit(backend, case.mapped(spoil))
     np.testing.assert_array_equal(fit.inliers, case.truth)
-    settled = 1e-3 if case.model.fits_matches else 1e-5  # reweighting stops well within the noise
+    settled = (
+        1e-3 if case.model.policy.has_heavy_tails else 1e-5
+    )  # reweighting stops well within the noise
     np.testing.assert_allclose(
         fit.residuals[case.truth], case.fit(backend).residuals[case.truth], atol=settled
     )

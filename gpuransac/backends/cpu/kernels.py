@@ -122,8 +122,8 @@ def reduce_kernel(program: Program, width: int) -> str:
                 "and", f.binary("icmp ne", mask, 0), f.binary("icmp slt", start, stop)
             )
             cleared = f.select(is_summed, integer(0), integer(fields))
-            with f.loop(first, f.binary("add", first, cleared)) as field:
-                f.write(zero(printers[0].real, 0), sums.at(problem, field, lane))
+            with f.loop(first, f.binary("add", first, cleared)) as place:
+                f.write(zero(printers[0].real, 0), sums.at(problem, place, lane))
 
     with f.loop(*_span(f, 0, sums.shape[0])) as problem:
         for printer in printers:
@@ -141,7 +141,7 @@ def reduce_kernel(program: Program, width: int) -> str:
 
 
 def _lanes_at_once(program: Program) -> int:
-    """A short formula would wait for its rows to load, and for its one sum. Lanes share the wait."""
+    """A short formula waits for its rows to load, and for its one sum. Lanes share the wait."""
     per_row = [node for node in program.nodes if node.varies & ROW]
     if len(program.results[0]) > 1 or not any(node.varies & LANE for node in per_row):
         return 1

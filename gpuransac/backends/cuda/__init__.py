@@ -1,8 +1,9 @@
 """The ``cuda`` backend: each formula as one CUDA kernel, compiled and launched by CuPy."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import cupy
 import numpy as np
@@ -27,6 +28,7 @@ _BYTES_A_ROW = 1024  # of a workspace's tables, with room to round its problems 
 
 class CudaBackend(Backend):
     name = "cuda"
+    splits_solvers = True
     problems_to_fill = 32
 
     def __init__(self) -> None:
@@ -127,7 +129,8 @@ class CudaBackend(Backend):
         return _Kernel(program, launch)
 
 
-class _Kernel(NamedTuple):
+@dataclass
+class _Kernel:
     """It is compiled when it is first launched, since a recording needs only its program."""
 
     program: Program

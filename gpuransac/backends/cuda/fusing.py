@@ -10,10 +10,11 @@ from string import Template
 import numpy as np
 
 from gpuransac.backends.base import Array
-from gpuransac.backends.cuda.printer import TYPES, c_type, name_of, statements
+from gpuransac.backends.cuda.printer import TYPES, c_type, name_of, statements, with_stores
 from gpuransac.backends.cuda.source import BLOCK, WARP, summing
 from gpuransac.backends.recording import Call, Step
 from gpuransac.backends.replaying import ROW_CLASSES, WORDS
+from gpuransac.formula.program import Program
 
 # A few repeats of a phase make one launch, so that the host hears Ctrl-C between launches.
 _PHASE = Template("""
@@ -195,8 +196,8 @@ def _function(call: Call) -> tuple[str, str]:
     if call.lanes is None:
         at = 2 if call.kind == "argmax" else 1
         template = {"compact": _COMPACT, "argmax": _ARGMAX, "sorted": _SORTED}[call.kind]
-        width = _number(arrays[at].shape[2], at, word=8)
-        body = template.substitute(warp=WARP, fields=arrays[at].shape[1], width=width)
+        length = _number(arrays[at].shape[2], at, word=8)
+        body = template.substitute(warp=WARP, fields=arrays[at].shape[1], width=length)
         return TYPES[np.dtype(call.kernel).name], "\n".join([*lines, body])
 
     program, (counts, width, is_fixed) = call.kernel.program, call.lanes
@@ -212,17 +213,24 @@ def _function(call: Call) -> tuple[str, str]:
         parts = summing(program, most_unrolled=4)
         body = _REDUCE.substitute(parts, **sizes, only_step=arrays[2].strides[2])
     else:
-        stores = [
-            f"array{at}[problem * to_problem{at} + {field} * to_field{at} + lane] = {name_of(node)};"
-            for at, nodes in enumerate(program.results, 1)
-            for field, node in enumerate(nodes)
-        ]
-        if (last := program.results[-1][-1]).kind == "bool":
-            stores.append(f"is_any |= {name_of(last)};")
-        body = _MAP.substitute(
-            sizes, body="\n".join([*statements(program, program.nodes), *stores])
-        )
+        body = _MAP.substitute(sizes, body="\n".join(_mapping(program, arrays)))
     return TYPES[program.real.name], "\n".join([*lines, body])
+
+
+def _mapping(program: Program, arrays: Sequence[Array]) -> list[str]:
+    targets = [
+        (f"array{at}[problem * to_problem{at} + {field} * to_field{at} + lane]", node)
+        for at, nodes in enumerate(program.results, 1)
+        for field, node in enumerate(nodes)
+    ]
+    if any(arrays[1] is x for x in arrays[2:]):  # a loop's step, which must read before it writes
+        stores = [f"{target} = {name_of(node)};" for target, node in targets]
+        return [
+            *statements(program, program.nodes),
+            *stores,
+            f"is_any |= {name_of(targets[-1][1])};",
+        ]
+    return list(with_stores(program, targets))
 
 
 def _step(array: Array, at: int, axis: int) -> str:

@@ -1,5 +1,6 @@
 """A program's nodes as statements of CUDA C."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -62,6 +63,24 @@ def statements(program: Program, nodes: Iterable[Node]) -> Iterator[str]:
         else:
             kind = "int" if node.kind == "index" else node.kind
             yield f"const {kind} {name_of(node)} = {_expression(program, node)};"
+
+
+def with_stores(program: Program, targets: list[tuple[str, Node]]) -> Iterator[str]:
+    """Each load as late and each store as early as it can be, which needs the fewest registers."""
+    stores, printed = defaultdict(list), set()
+    for target, node in targets:
+        stores[node].append(f"{target} = {name_of(node)};")
+
+    def lines(node: Node) -> Iterator[str]:
+        if node not in printed:
+            printed.add(node)
+            for arg in node.args:
+                yield from lines(arg)
+            yield from statements(program, [node])
+            yield from stores[node]
+
+    for node in sorted(program.nodes, key=lambda x: x.op == "load"):
+        yield from lines(node)
 
 
 def _expression(program: Program, node: Node) -> str:

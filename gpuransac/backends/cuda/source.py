@@ -2,7 +2,14 @@
 
 from string import Template
 
-from gpuransac.backends.cuda.printer import TYPES, c_type, input_parameters, name_of, statements
+from gpuransac.backends.cuda.printer import (
+    TYPES,
+    c_type,
+    input_parameters,
+    name_of,
+    statements,
+    with_stores,
+)
 from gpuransac.formula.program import Program
 from gpuransac.formula.tape import ROW
 
@@ -202,13 +209,12 @@ def map_source(program: Program) -> str:
         for at, nodes in enumerate(program.results)
         for field, node in enumerate(nodes)
     ]
-    stores = [f"{target} = {name_of(node)};" for target, node in targets]
     return _fill(
         _MAP,
         program,
         parameters=", ".join([*outputs, *input_parameters(program)]),
         clear="\n".join(f"{target} = 0;" for target, _ in targets),
-        body="\n".join([*statements(program, program.nodes), *stores]),
+        body="\n".join(with_stores(program, targets)),
     )
 
 

@@ -10,6 +10,7 @@ from gpuransac.backends import Array, Backend, Lanes, module_of
 from gpuransac.models import ArrayModel
 from gpuransac.models.base import Columns, total_columns
 from gpuransac.models.layout import Layout
+from gpuransac.models.policy import Policy
 from gpuransac.ransac.data.rows import EVERYONE, Rows, Setting
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator, Solved
 
@@ -20,7 +21,7 @@ _SETTLED = 1e-6  # the share of its score that a last refit gains
 
 
 class ArrayEstimator(Estimator):
-    candidates = 2  # each costs several calls of the model's functions
+    policy = Policy(candidates=2)  # each costs several calls of the model's functions
 
     def __init__(self, backend: Backend, model: ArrayModel, columns: Columns) -> None:
         # The rest is only copying, not worth compiling for what may be hundreds of columns.

@@ -11,6 +11,7 @@ from gpuransac.formula import Number
 from gpuransac.formula.program import Table
 from gpuransac.models.base import Columns, total_columns
 from gpuransac.models.layout import Layout
+from gpuransac.models.policy import Policy
 from gpuransac.models.traced import TracedModel
 from gpuransac.ransac.data.rows import Rows
 
@@ -53,15 +54,13 @@ class Estimator(ABC):
     backend: Backend
     columns: Columns
     sample_size: int
-    rows_that_decide = 1
-    fits_matches = False
+    policy: Policy
     is_regression = False
     has_twins = False
     dof = 0
     """For a formula model."""
     conditioning: Any = None
     """What tells if the inliers determine the model, where that can be told."""
-    samples_nearby = False
     noise_dimensions = 0
     measured_in: tuple[int, ...] = (-1,)
     directions_in: tuple[int, ...] = ()
@@ -73,12 +72,6 @@ class Estimator(ABC):
     """Whether a `strict` score can be lower, since the model refuses some rows that are near it."""
     framed: TracedModel | None = None
     """The model, if it may see centred and scaled rows."""
-    counts_duplicates = True
-    """Whether a sample with a row twice may pass for usable, so that copies must be counted."""
-    candidates: int
-    """How many of a round's best models are refined."""
-    passes = 4
-    """In how many passes over the subsample."""
     is_recordable = False
 
     def on(self, backend: Backend) -> Self:

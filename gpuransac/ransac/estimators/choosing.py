@@ -10,6 +10,7 @@ from gpuransac.backends import Array, Backend
 from gpuransac.models import AnyModel, ArrayModel
 from gpuransac.models.base import Columns, describe_columns, total_columns
 from gpuransac.models.dependencies import snapshot
+from gpuransac.models.integers import with_integers_as_floats
 from gpuransac.models.options import NumericOptions
 from gpuransac.models.traced import TracedModel
 from gpuransac.ransac.data.problems import Problems, on_grid, one_problem
@@ -31,7 +32,7 @@ def estimator_for(model: AnyModel, columns: Columns, backend: Backend) -> tuple[
     if isinstance(suited, ArrayModel):
         _check_width(model, columns, _MOST_COLUMNS)
         return ArrayEstimator(backend, suited, columns), _NO_NUMBERS
-    options = NumericOptions(suited)
+    options = NumericOptions(suited := with_integers_as_floats(suited, columns))
     state = snapshot(suited, options.shapes)
     key = state and (backend, state, columns, *options.shapes.items())
     if estimator := _chosen.get(key):

@@ -82,20 +82,17 @@ class FormulaEstimator(Estimator):
     def __init__(self, backend: Backend, formulas: Formulas) -> None:
         self.backend, self.formulas, traced = backend, formulas, formulas.traced
         model, self.columns, self.dof = traced.model, traced.columns, traced.dof
-        self._polisher = formulas.polisher if model.fits_matches else formulas.refiner
-        self.sample_size = model.sample_size
-        self.rows_that_decide = model.rows_that_decide
-        self.samples_nearby, self.has_twins = model.samples_nearby, model.has_twins
+        self.policy = model.policy._replace(
+            rows_are_matches=model.policy.rows_are_matches and traced.is_framed
+        )
+        self._polisher = formulas.polisher if self.policy.has_heavy_tails else formulas.refiner
+        self.sample_size, self.has_twins = model.sample_size, model.has_twins
         self.noise_dimensions, self.measured_in = model.noise_dimensions, (*model.measured_in,)
         self.directions_in = () if model.features_in else (*model.uncentered,)
-        # A scan may hold several shapes of about one size. Refining matches costs more.
-        self.candidates, self.passes = (4, 3) if model.fits_matches else (8, 4)
-        self.counts_duplicates = type(model).clearance is Model.clearance
         # A user's limit may rule out the model that most rows are near, so every score heeds it.
         self._is_always_strict = is_users(model, "admits")
         self.is_strict = type(model).admits is not Model.admits and not self._is_always_strict
         self.framed = traced if traced.is_framed else None
-        self.fits_matches = model.fits_matches and traced.is_framed
         self.is_regression = bool(model.features_in)
         # Noise can be compared with the rows' spread only where they share their units.
         if traced.is_framed and model.may_be_undetermined and self.dof <= _MOST_CONDITIONED:
@@ -116,7 +113,7 @@ class FormulaEstimator(Estimator):
         return self.formulas.traced.layout
 
     def bytes_a_sample(self, size: int) -> int:
-        _, layout, solutions, shared, _ = self.formulas.traced.signature
+        _, layout, solutions, shared, *_ = self.formulas.traced.signature
         own_rows = 16 * size * (1 + total_columns(self.columns)) if size > self.sample_size else 0
         common = 8 * (size + (shared.size if shared else 0))
         return common + solutions * (16 * layout.size + 32 + own_rows)

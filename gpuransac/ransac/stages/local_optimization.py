@@ -35,9 +35,9 @@ def update_best(search: Search, state: State, candidates: Candidates, rows: Rows
     Gives what the termination rule needs to know.
     """
     backend, estimator = search.backend, search.estimator
-    lanes = backend.full_lanes(len(rows.table), estimator.candidates)
+    lanes = backend.full_lanes(len(rows.table), estimator.policy.candidates)
     refined = estimator.refine(
-        candidates.models, lanes, rows, estimator.passes, candidates.is_promising
+        candidates.models, lanes, rows, estimator.policy.passes, candidates.is_promising
     )
     # An ArrayModel shows how many parameters it has only with its first model.
     earlier = state.optima if state.optima.shape == refined.shape else refined
@@ -47,7 +47,7 @@ def update_best(search: Search, state: State, candidates: Candidates, rows: Rows
     )
     state.best = best_of(backend, state.optima)
     copies = None if state.commonest is None else count_among_inliers(estimator, state, rows)
-    summarize = _summarizer(estimator.candidates, estimator.sample_size)
+    summarize = _summarizer(estimator.policy.candidates, estimator.sample_size)
     return backend.once(
         summarize, state.best[:, :2], state.optima[:, :1], state.top, copies, dtype=np.float64
     )
@@ -97,7 +97,7 @@ def complete(search: Search, state: State) -> None:
     inliers = backend.compact(is_inlier, rows.lanes)
     outliers = backend.compact(backend.map(_is_far, rows.lanes, squared), rows.lanes)
     deciding, lanes = (
-        estimator.rows_that_decide,
+        estimator.policy.rows_that_decide,
         backend.full_lanes(len(squared), _COMPLETING_DRAWS),
     )
     parts = (inliers, estimator.sample_size - deciding), (outliers, deciding)

@@ -135,7 +135,7 @@ def _take_subsample(
         state.ranks = backend.map(_rank, picks, quality, *spread, dtype=np.float64)
     lost = count_lost(backend, state.subsample, picks) if search.precision is np.float32 else None
     hubs = None
-    if estimator.fits_matches:
+    if estimator.policy.rows_are_matches:
         state.sharers = many_to_one.count_sharers(estimator, search.subsample(state))
         hubs = many_to_one.count_hubs(backend, state.sharers)
     _begin(search, state, finite.counts, lanes.counts, lost, hubs, *flaws)
@@ -143,9 +143,9 @@ def _take_subsample(
 
 def _begin(search: Search, state: State, finite: Array, rows: Array, *troubles: Array) -> None:
     backend, estimator = search.backend, search.estimator
-    if search.sample_size == estimator.sample_size and estimator.counts_duplicates:
+    if search.sample_size == estimator.sample_size and estimator.policy.counts_duplicates:
         state.commonest, state.copies = duplicates.commonest_row(backend, search.subsample(state))
-    lanes = backend.full_lanes(len(rows), estimator.candidates)
+    lanes = backend.full_lanes(len(rows), estimator.policy.candidates)
     zeros = backend.filled((1, PARAMS.start + estimator.layout.size), 0, search.precision)
     state.optima = backend.map(_spread, lanes, zeros)
     state.top = backend.cast(state.optima[:, :1, :1], search.precision)

@@ -34,7 +34,7 @@ def draw(search: Search, state: State, rows: Rows) -> tuple[Array, Lanes]:
     if size > _MOST_ROWS_IN_A_KERNEL:
         return _large_samples(backend, state.key, lanes, rows.lanes, size), lanes
     samples = backend.map(_sampler(size, search.is_guided), lanes, state.key, rows.lanes.counts)
-    if search.estimator.samples_nearby:
+    if search.estimator.policy.samples_nearby:
         counts = backend.once(_nearby_count, lanes.counts)[:, 0, 0]
         fewer = Lanes(counts, max(lanes.width // _GUIDED_ONE_IN, 1))
         nearby = backend.map(_nearby_rows, fewer, samples, rows.table, rows.lanes.counts)

@@ -23,7 +23,10 @@ class Solver:
 
     def run(self, backend: Backend, samples: Array, lanes: Lanes, rows: Rows) -> Solved:
         formula = self.prepare if self._traced.signature.shared else self.solve
-        found, *masks = backend.map(formula, lanes, *self._inputs(backend, samples, rows))
+        inputs = self._inputs(backend, samples, rows)
+        for _ in range(self._traced.signature.checkpoints * backend.splits_solvers):
+            inputs += (backend.map(self.advance, lanes, *inputs),)
+        found, *masks = backend.map(formula, lanes, *inputs)
         if not self._traced.signature.shared:
             found = found.reshape(len(samples), self._traced.layout.size, -1)
         return Solved(found, *masks)
@@ -56,9 +59,12 @@ class Solver:
             is_clear = some(map(all_finite, models))
         return models.T, is_clear, [self._passes(model, x, sample) & is_clear for x in models]
 
-    def prepare(self, lane: Number, samples: Table, table: Table, numbers: Vector) -> Any:
-        model, sample, is_clear = self._sample(lane, samples, table, numbers)
-        shared, exists = model.prepare(*sample)
+    def advance(self, lane: Number, *inputs: Any) -> Vector:
+        """As far as the first checkpoint whose numbers are not yet stored."""
+        return self._prepared(lane, *inputs)[-1][len(inputs) - 3]
+
+    def prepare(self, lane: Number, *inputs: Any) -> Any:
+        shared, exists, is_clear, _ = self._prepared(lane, *inputs)
         is_clear = some(exists) if is_clear is None else is_clear
         return flatten(shared), is_clear, [each & is_clear for each in exists]
 
@@ -72,11 +78,25 @@ class Solver:
         params = flatten(model.solution(layout.unflatten(prepared[origin]), index, *sample))
         return params, self._passes(model, params, sample)
 
+    def _prepared(
+        self, lane: Number, samples: Table, table: Table, numbers: Vector, *stored: Table
+    ) -> Any:
+        model, sample, is_clear = self._sample(lane, samples, table, numbers)
+        reached: list[Vector] = []
+
+        def at_checkpoint(found: Vector) -> Vector:
+            reached.append(found)
+            is_stored = len(reached) <= len(stored)
+            return stored[len(reached) - 1][lane].reshape(found.shape) if is_stored else found
+
+        lane.tape.at_checkpoint = at_checkpoint
+        return *model.prepare(*sample), is_clear, reached
+
     def _inputs(self, backend: Backend, samples: Array, rows: Rows) -> tuple[Array, ...]:
         model = self._traced.model
         # A kernel's arithmetic is as wide as its widest input.
         setting = rows.setting
-        if model.solves_in_float64:
+        if model.policy.solves_in_float64:
             setting = backend.cast(setting[:, :, None], np.float64)[:, :, 0]
         return samples[:, : model.sample_size], rows.table, setting
 

@@ -71,7 +71,7 @@ def best_few(
     That always includes the best of all, and takes one pass where the best few would take a sort.
     Those with this `share` of the best score, or of that `to_beat`, are promising.
     """
-    backend, groups = estimator.backend, groups or estimator.candidates
+    backend, groups = estimator.backend, groups or estimator.policy.candidates
     models, _, lanes = hypotheses
     scores = estimator.score(models, lanes, rows)
     if estimator.is_strict:  # that costs too much to ask of every model

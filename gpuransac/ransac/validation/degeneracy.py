@@ -58,7 +58,7 @@ class Split(NamedTuple):
 
 def recovered(estimator: Estimator, best: Array, rows: Rows, split: Split, key: Array) -> Array:
     """The best model, after samples that are mostly of the core, judged on the telling rows."""
-    backend, deciding = estimator.backend, estimator.rows_that_decide
+    backend, deciding = estimator.backend, estimator.policy.rows_that_decide
     core, telling = (backend.to_host(lanes.counts) for _, lanes in (split.core, split.telling))
     share = np.minimum(_FEWEST_DECIDING / np.maximum(telling, 1), 0.7)
     draws = np.minimum(_CLEAN_SAMPLES / share**deciding, _MOST_DRAWS).astype(np.int32)
@@ -84,7 +84,7 @@ def recovered(estimator: Estimator, best: Array, rows: Rows, split: Split, key: 
     scores = estimator.score(table, lanes, own, strict=True)
     scores *= refined[:, SCORE, None] >= _CORE_KEPT * refined[:, SCORE, None, :1]
     winner = backend.take(table, scores.argmax(axis=2)[..., None], one_lane)
-    improved = estimator.refine(winner, one_lane, rows, estimator.passes)
+    improved = estimator.refine(winner, one_lane, rows, estimator.policy.passes)
     return backend.xp.where(backend.xp.asarray(draws[:, None, None] > 0), improved, best)
 
 

@@ -64,7 +64,7 @@ def distinct_count(estimator: Estimator, some: Rows, among: Lanes) -> Array:
     backend, table, picks = estimator.backend, some.table, some.lanes
     if not estimator.ignores_copies:
         return among.counts[:, None, None]
-    if estimator.fits_matches:
+    if estimator.policy.rows_are_matches:
         sharing = _sharing(estimator.columns[0] or 1)
         alike = backend.reduce(sharing, picks, picks, table, some.setting)
     else:

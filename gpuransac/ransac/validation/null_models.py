@@ -31,7 +31,7 @@ def null_rows(estimator: Estimator, rows: Rows, count: int) -> tuple[Rows, Array
     """
     backend, problems, extent = estimator.backend, len(rows.table), None
     lanes, arrays = backend.full_lanes(problems, count), (rows.table, rows.lanes.counts)
-    if estimator.fits_matches:
+    if estimator.policy.rows_are_matches:
         table = backend.map(_repairer(estimator.columns[0] or 1), lanes, *arrays, rows.setting)
     else:
         rising = backend.sorted(

@@ -69,7 +69,7 @@ def weigh(search: Search, state: State) -> None:
     second = best_of(backend, *[_others(estimator, x, first) for x in models])
 
     facts = estimator.dof, estimator.noise_dimensions or 1, estimator.sample_size
-    advantage, judge = _comparison(*facts, estimator.rows_that_decide)
+    advantage, judge = _comparison(*facts, estimator.policy.rows_that_decide)
     both = first[:, PARAMS, 0], second[:, PARAMS, 0]
     squares = [estimator.classify(x, rows)[1] for x in (*both, estimator.midway(*both, rows))]
     sums = backend.total(advantage, rows.lanes, first, *squares)
@@ -81,7 +81,7 @@ def weigh(search: Search, state: State) -> None:
 def _optimized_rival(estimator: Estimator, rival: Array, rows: Rows, key: Array) -> Array:
     """Or zeros, if it is."""
     one_lane = estimator.backend.full_lanes(len(rival), 1)
-    refined = estimator.refine(rival[:, PARAMS], one_lane, rows, estimator.passes)
+    refined = estimator.refine(rival[:, PARAMS], one_lane, rows, estimator.policy.passes)
     return estimator.backend.once(_if_any, optimized(estimator, refined, rows, key), rival)
 
 
