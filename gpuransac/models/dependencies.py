@@ -17,6 +17,7 @@ from gpuransac.models.base import Frame, Model, attributes
 _LIBRARIES = {"gpuransac", "numpy", "math", "operator", "itertools", "builtins", "collections"}
 _UNTRACKABLE = {"globals", "eval", "exec", "open", "__import__"}
 _FIELDS = type(vars(Frame)["center"]), MemberDescriptorType
+_PLAIN, _CONTAINERS = {bool, int, str, bytes, CodeType}, {tuple, list, dict}
 _MOST_ENTRIES = 1000
 # What Python adds to a class, none of which a formula can compute with.
 _BOOKKEEPING = {
@@ -54,8 +55,10 @@ class _Walk:
 
     def state(self, value: Any) -> Any:
         kind = type(value)
-        if value is None or kind in (bool, int, str, bytes):
+        if value is None or kind in _PLAIN:
             return kind, value
+        if kind in _CONTAINERS and len(value) <= _MOST_ENTRIES:
+            return kind, *map(self.state, value.items() if kind is dict else value)
         if kind is float and value:
             return (value,)
         if isinstance(value, float | np.generic):
@@ -69,7 +72,7 @@ class _Walk:
             return kind, self.state(value.__func__)
         if kind is property:
             return kind, self.state(value.fget)
-        if kind is CodeType or _is_of_a_library(value):
+        if _is_of_a_library(value):
             return (value,)
         if not isinstance(value, FunctionType | type):
             raise _UnknownError
@@ -77,8 +80,9 @@ class _Walk:
             return self._seen[value]
         self._seen[value] = len(self._seen)
         if isinstance(value, type):
-            return value, self.state(_class(value))
-        return self.state(_function(value))
+            own = [(k, self.state(x)) for k, x in vars(value).items() if k not in _BOOKKEEPING]
+            return value, *map(self.state, value.__bases__), *own
+        return *[self.state(part) if part else None for part in _function(value)],
 
 
 def _is_of_a_library(value: Any) -> bool:
@@ -95,10 +99,6 @@ def _is_of_a_library(value: Any) -> bool:
         if getattr(sys.modules.get(home), name, None) is not value:
             return False
     return home.lstrip("_").partition(".")[0] in _LIBRARIES
-
-
-def _class(kind: type) -> Any:
-    return kind.__bases__, {k: v for k, v in vars(kind).items() if k not in _BOOKKEEPING}
 
 
 def _function(function: FunctionType) -> Any:

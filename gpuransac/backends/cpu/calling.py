@@ -98,6 +98,8 @@ entry:
   %stride_at = getelementptr i64, ptr %plan, i64 1
   %stride = load i64, ptr %stride_at
   %phases = getelementptr i64, ptr %plan, i64 2
+  %usual_repeats = mul i64 %problems, 2
+  %most_repeats = add i64 %usual_repeats, 10
   br label %problem
 problem:
   %outer = phi i64 [0, %entry], [%next_outer, %left]
@@ -117,7 +119,7 @@ phase:
   %steps_at = getelementptr ptr, ptr %phases, i64 %number
   %steps = load ptr, ptr %steps_at
   %is_recorded = icmp ne ptr %steps, null
-  %has_time = icmp slt i64 %repeated, 12
+  %has_time = icmp slt i64 %repeated, %most_repeats
   %goes_on = and i1 %is_recorded, %has_time
   br i1 %goes_on, label %step, label %left
 step:

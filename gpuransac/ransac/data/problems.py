@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from math import prod
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,7 @@ class Listed(Problems):
     ) -> None:
         """If they `are_alike`, in all but their rows, the first stands for all."""
         self.problems, self._kinds = problems, problems[:1] if are_alike else problems
-        self.grids = grids
+        self.grids, self._writing = grids, Lock()
         self.counts = np.array([len(parts[0]) for parts in problems], np.int64)
         shapes = [_columns([part.shape for part in parts]) for parts in self._kinds]
         self.columns = next((columns for columns in shapes if columns is not None), None)
@@ -132,9 +133,11 @@ class Listed(Problems):
         return Stacked(stacked).stack(range(len(own)), xp)
 
     def write(self, members: Array, table: Array) -> None:
-        for own, member in zip(table, members.tolist(), strict=True):
-            if self.counts[member]:
-                _write(own, self.problems[member])
+        # NumPy gives up the interpreter lock for each copy, so two threads here would take turns.
+        with self._writing:
+            for own, member in zip(table, members.tolist(), strict=True):
+                if self.counts[member]:
+                    _write(own, self.problems[member])
 
     def epsilon(self, members: Array) -> float:
         return _EPSILONS[_float_type(self.problems[members[0]])]
