@@ -131,7 +131,8 @@ def _cannot_run(name: str, error: Exception) -> BackendError:
 
 def choose(name: str | None, *, rows: int, on_device: bool) -> Backend:
     """The backend for a call with so many rows. No name means ``GPURANSAC_BACKEND``, or auto."""
-    if (name := name if type(name) is str else named(name)) != "auto":
+    name = name if type(name) is str else named(name)
+    if name != "auto":
         return get(name if name in NAMES else _NUMBERED.sub(r"\1", name))
     for candidate in ("cuda", "cpu") if on_device or rows >= ROWS_WORTH_A_DEVICE else ("cpu",):
         try:

@@ -16,7 +16,7 @@ from gpuransac.detection.thresholds import scene_threshold
 from gpuransac.models import AnyModel
 from gpuransac.models.base import split_columns
 from gpuransac.models.options import for_problem
-from gpuransac.ransac.data.problems import on_grid, one_problem
+from gpuransac.ransac.data.problems import FIRST, on_grid, one_problem
 from gpuransac.ransac.data.rows import Batch
 from gpuransac.ransac.estimators.choosing import like_input
 from gpuransac.ransac.jobs import Job
@@ -25,8 +25,6 @@ from gpuransac.ransac.outcome import NO_STRUCTURE_MESSAGE
 from gpuransac.ransac.progress import Progress
 from gpuransac.ransac.stages.preparation import usable_rows
 from gpuransac.ransac.standard_errors import normal_equations
-
-_ONLY = np.zeros(1, np.int64)
 
 
 def detect(
@@ -81,11 +79,11 @@ def detect(
         if not problems.counts[0]:
             return _nothing(job, "too_few_rows", "The data has no rows.")
         with Progress(int(problems.counts[0]), shown=progress, unit="rows") as bar:
-            return job.within_memory(partial(_detect, most, max_gap, bar))
+            return job.within_memory(_detect, most, max_gap, bar)
 
 
-def _detect(most: int | None, gap: float | None, bar: Progress, job: Job) -> Detection:
-    estimator, batch = job.estimator, job.batch(_ONLY)
+def _detect(job: Job, most: int | None, gap: float | None, bar: Progress) -> Detection:
+    estimator, batch = job.estimator, job.batch(FIRST)
     finite = usable_rows(estimator.backend, batch)
     rows = int(finite.counts[0])
     least = int(rows_for(job.options.min_inliers, rows, estimator.sample_size))
@@ -191,9 +189,9 @@ def _nothing(
     known: tuple[bool, float, float, int] = searched or (
         False,
         0.0,
-        job.thresholds_of(_ONLY).item(),
+        job.thresholds_of(FIRST).item(),
         0,
     )
     return Detection(
-        copy(job.model), [], labels, _ONLY[:0], reason, message, *known, job.backend_name
+        copy(job.model), [], labels, FIRST[:0], reason, message, *known, job.backend_name
     )

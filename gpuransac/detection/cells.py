@@ -17,7 +17,7 @@ from gpuransac.ransac.options import Options
 _ROWS_OF_A_LEAF = 96  # that are looked at
 _ROWS_OF_A_CELL = 256
 _SAMPLES_IN_A_CELL = 4  # at least
-_FINDABLE_SHARE = 0.3  # of a cell: its search expects a few clean samples of such a structure
+_FINDABLE_SHARE = 0.3  # of a cell: its search expects a few all-inlier samples of such a structure
 _LEAST_SHARE = 0.1
 _MOST_ITERATIONS = 2000
 _FEW_CELLS = 32  # from there on, every second level is enough

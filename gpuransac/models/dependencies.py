@@ -82,7 +82,7 @@ class _Walk:
         if isinstance(value, type):
             own = [(k, self.state(x)) for k, x in vars(value).items() if k not in _BOOKKEEPING]
             return value, *map(self.state, value.__bases__), *own
-        return *[self.state(part) if part else None for part in _function(value)],
+        return (*[self.state(part) if part else None for part in _function(value)],)
 
 
 def _is_of_a_library(value: Any) -> bool:

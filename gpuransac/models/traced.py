@@ -29,7 +29,7 @@ class TracedModel:
         """The checks that a user wrote, which see the data's units although the search does not."""
 
     def identity(self) -> Hashable:
-        """Equal for recipes that can share kernels."""
+        """Equal for models that can share kernels."""
         model, shapes = self.model, self.options.shapes
         if self.is_built_in:
             rest = [item for item in vars(model).items() if item[0] not in shapes]

@@ -9,7 +9,7 @@ from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.layout import Layout
 
 _RIDGE = 1e-13  # on features of unit length: just enough to settle those that are collinear
-# With more, a clean sample needs most rows to be inliers. Trimming then mends its rounding too.
+# With more, an all-inlier sample needs most rows to be inliers. Trimming then mends its rounding.
 _MOST_FEATURES_SAMPLED = 40
 _WORK = 1e7  # the default search's, in squares of the sample size: about half a second
 

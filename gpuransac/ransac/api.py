@@ -6,7 +6,7 @@ from typing import Any
 from gpuransac.backends import Array, device_for, named
 from gpuransac.models import AnyModel
 from gpuransac.ransac.data.batching import batches
-from gpuransac.ransac.data.problems import Problems, many_problems, one_problem
+from gpuransac.ransac.data.problems import FIRST, Problems, many_problems, one_problem
 from gpuransac.ransac.engine import Task, fit_members
 from gpuransac.ransac.estimators.choosing import like_input
 from gpuransac.ransac.jobs import Job
@@ -107,36 +107,43 @@ def _fit_all(
     model: AnyModel, problems: Problems, progress: bool, given: tuple[Any, ...]
 ) -> tuple[Call, list[Outcome]]:
     """What is `given` is as `Job.checked` takes it."""
+    outcomes: list[Outcome] = []
     with device_for(given[2], problems.device):
         job = Job.checked(model, problems, *given)
-        outcomes: list[Outcome] = []
-        with Progress(len(problems.counts), shown=progress) as bar:
-            job.within_memory(partial(_fit_the_rest, outcomes, bar))
+        if not progress:
+            job.within_memory(_fit_the_rest, outcomes, None)
+            return job.call(), outcomes
+        with Progress(len(problems.counts), shown=True) as bar:
+            job.within_memory(_fit_the_rest, outcomes, bar)
     return job.call(), outcomes
 
 
-def _fit_the_rest(outcomes: list[Outcome], bar: Progress, job: Job) -> None:
+def _fit_the_rest(job: Job, outcomes: list[Outcome], bar: Progress | None) -> None:
+    if len(job.problems.counts) == 1:
+        outcomes += _fit_batch(job, bar, FIRST)
+        return
     budget = job.options.memory_budget // (len(RUNGS) if job.thresholds is None else 1)
     waiting = batches(job.problems, job.runner, budget, [x.members for x in outcomes])
     for found in job.runner.each(partial(_fit_batch, job, bar), waiting):
         outcomes += found  # one by one, so that they outlast an error
 
 
-def _fit_batch(job: Job, bar: Progress, members: Array) -> list[Outcome]:
-    if job.estimator is None or not job.problems.counts[members[0]]:
-        size = rows_for(job.options.sample_size, 0, job.model.sample_size)
+def _fit_batch(job: Job, bar: Progress | None, members: Array) -> list[Outcome]:
+    _, problems, thresholds, quality, _, runner, estimator, numbers, options = job
+    if estimator is None or not problems.counts.item(members.item(0)):
+        size = rows_for(options.sample_size, 0, job.model.sample_size)
         return [Outcome.without_rows(members, size, job.thresholds_of(members))]
-    watch = bar.after_phase if bar.is_shown else None
     task = Task(
-        job.estimator, job.problems, job.thresholds, job.numbers, job.options, job.quality, watch
+        estimator, problems, thresholds, numbers, options, quality, bar.after_phase if bar else None
     )
-    if job.thresholds is None:
+    if thresholds is None:
         outcomes = fit_at_own_thresholds(task, job.batch(members), members)
     else:
         outcomes = fit_members(task, members)
-    if job.problems.device is not None or not job.runner.on_host:
+    if problems.device is not None or not runner.on_host:
         for outcome in [x for first in outcomes for x in (first, *first.others)]:
             if outcome.residuals is not None:
-                outcome.residuals = like_input(outcome.residuals, job.problems)
-    bar.after_batch(len(members))
+                outcome.residuals = like_input(outcome.residuals, problems)
+    if bar:
+        bar.after_batch(len(members))
     return outcomes

@@ -39,7 +39,7 @@ def fit_members(task: Task, members: Array, precision: Any = None) -> list[Outco
     if type(options.sample_size) is float:
         return [x for own, alike in _by_sample_size(task, members) for x in fit_members(own, alike)]
     precision = precision or (np.float32 if estimator.framed else np.float64)
-    epsilon, sizes = problems.epsilon(members), problems.counts[members].tolist()
+    epsilon, sizes = problems.epsilon(members), problems.counts.take(members).tolist()
     outcomes, start = [], 0
     while start < len(sizes):
         plan = plan_for(
@@ -61,7 +61,7 @@ def explore(
     optima, statistics = [], []
     for first in range(0, problems, plan.at_once):
         table, setting = (x[first : first + plan.at_once] for x in (rows.table, rows.setting))
-        workspace, _ = plan.opened(Phase.START, len(table), count, options.seed, 1)
+        workspace, _ = plan.opened(Phase.START, len(table), [count], options.seed, 1)
         workspace.put("subsample", table)
         workspace.put("subsample_setting", setting[:, :, None])
         loop.run(plan.search, workspace, Phase.START, until=Phase.BREAK_TIES)

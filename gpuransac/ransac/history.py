@@ -21,7 +21,7 @@ class Improvement(NamedTuple):
 
 
 class History:
-    """Collects the models that set a record on the pool, and later measures them on all rows."""
+    """Collects the models that set a record on the subsample, to measure them later on all rows."""
 
     def __init__(self, estimator: Estimator, problems: int) -> None:
         self._estimator = estimator

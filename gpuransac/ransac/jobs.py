@@ -121,19 +121,21 @@ class Job(NamedTuple):
             model, problems, thresholds, scores, chosen.name, runner, estimator, numbers, options
         )
 
-    def within_memory[Result](self, work: Callable[[Job], Result]) -> Result:
+    def within_memory[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Do the work, and again with a smaller budget whenever the device runs out of memory."""
-        job, budget = self, self.options.memory_budget
+        job = self
         while True:
             try:
-                return work(job)
+                return work(job, *arguments)
             except (MemoryError, RuntimeError) as error:
                 if self.runner.on_host or not is_out_of_memory(error):
                     raise
                 cause = str(error)
             # Only now, with the traceback gone, are the failed attempt's arrays free.
             self.runner.xp.get_default_memory_pool().free_all_blocks()
-            budget = min(budget // 4, int(self.runner.xp.cuda.Device().mem_info[0]))
+            budget = min(
+                job.options.memory_budget // 4, int(self.runner.xp.cuda.Device().mem_info[0])
+            )
             if budget < _LEAST_BUDGET:
                 raise MemoryError(
                     f"a problem of {self.problems.counts.max():,} rows does not fit on the device: "

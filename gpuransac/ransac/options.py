@@ -12,7 +12,7 @@ from gpuransac.backends import on_host
 
 DEFAULT_MAX_ITERATIONS = 100_000
 DEFAULT_MIN_ITERATIONS = 100
-"""Noisy inliers give poor models, so a search goes on past the first clean sample."""
+"""Noisy inliers give poor models, so a search goes on past the first all-inlier sample."""
 
 
 class Options(NamedTuple):
@@ -32,7 +32,7 @@ class Options(NamedTuple):
     seed: int = 0
 
     def findable_share(self, sample_size: int) -> float:
-        """The share of inliers that gives one clean sample in a whole search."""
+        """The share of inliers that gives one all-inlier sample in a whole search."""
         return float(self.max_iterations ** (-1 / sample_size))
 
     @classmethod

@@ -11,7 +11,6 @@ from gpuransac.ransac.state import Statistics
 class Progress:
     def __init__(self, total: int, *, shown: bool, unit: str = "fits") -> None:
         self._counts_iterations = (total, unit) == (1, "fits")
-        self.is_shown = shown
         self._bar: Any = None
         if shown:
             self._bar = (

@@ -174,5 +174,5 @@ def test_the_larger_of_two_all_but_equal_planes_wins():
     is_larger = rng.permutation(60_000) < 30_100
     points[is_larger, 2], points[~is_larger, 0] = 9, 9
     fits = [gr.fit(gr.Plane(), points, 0.01, seed=seed, backend="cpu") for seed in range(100)]
-    # The pool alone could only guess. Mostly both planes survive it, and all rows decide.
+    # The subsample alone could only guess. Mostly both planes survive it, and all rows decide.
     assert np.mean([fit.n_inliers == 30_100 for fit in fits]) > 0.8

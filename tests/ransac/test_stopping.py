@@ -85,7 +85,7 @@ def test_early_samples_without_support_do_not_end_the_search(backend):
 
 
 def test_a_tiny_share_with_a_large_sample_runs_to_the_cap(backend):
-    # The chance of a clean sample underflows, and log(1 - q) with it.
+    # The chance of an all-inlier sample underflows, and log(1 - q) with it.
     case = planted.line(rows=600, share=0.02)
     fit = case.fit(backend, sample_size=300, min_iterations=0, max_iterations=40)
     assert (fit.iterations, fit.converged, fit.confidence) == (40, False, 0)

@@ -5,21 +5,20 @@ import numpy as np
 from gpuransac.backends import Array, Backend
 from gpuransac.ransac.data.problems import Listed, Problems
 
-_BYTES_A_NUMBER = 28  # the stacked copy, the copy without NaN rows, the subsample and a subset of it
+_BYTES_A_NUMBER = (
+    28  # the stacked copy, the copy without NaN rows, the subsample and a subset of it
+)
 _ROWS_A_PROBLEM = 128  # a problem's own state, as the rows that would take as much
 _CACHED_ROWS = 1 << 18  # on the host, larger batches only fall out of the cache
 _LEAST_ROWS_A_THREAD = 1 << 11  # with fewer, waking a thread costs more than it gains
 _BATCHES_A_THREAD = 2  # in what is left
 _FREE_PADDING = 1 << 17
-_FIRST = np.zeros(1, np.int64)
 
 
 def batches(
     problems: Problems, backend: Backend, memory_budget: int, done: list[Array]
 ) -> list[Array]:
     """The positions of each batch's problems that are not `done`. Similar sizes go together."""
-    if len(problems.counts) <= 1:
-        return [] if done else [_FIRST] * len(problems.counts)
     sizes = problems.counts + _ROWS_A_PROBLEM
     most_rows = memory_budget // (2 * _BYTES_A_NUMBER * max(problems.width, 1))
     # Batches shrink towards the end, so that threads finish together.

@@ -17,6 +17,9 @@ from gpuransac.ransac.data.conversion import as_numbers
 MOST_ROWS = 2**31 - 2**20
 """Kernels index rows with 32 bits, and step past the last by less than this leaves."""
 
+FIRST = np.zeros(1, np.int64)
+"""The members of a call with one problem."""
+
 Grids = dict[int, tuple[int, int]]
 """The (H, W) of each problem that was given as an organised cloud, by its position."""
 

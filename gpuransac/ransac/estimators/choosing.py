@@ -13,7 +13,7 @@ from gpuransac.models.dependencies import snapshot
 from gpuransac.models.integers import with_integers_as_floats
 from gpuransac.models.options import NumericOptions
 from gpuransac.models.traced import TracedModel
-from gpuransac.ransac.data.problems import Problems, on_grid, one_problem
+from gpuransac.ransac.data.problems import FIRST, Problems, on_grid, one_problem
 from gpuransac.ransac.estimators.arrays import ArrayEstimator
 from gpuransac.ransac.estimators.base import Estimator
 from gpuransac.ransac.estimators.formulas import FormulaEstimator
@@ -75,7 +75,7 @@ def distances(model: AnyModel, params: Any, data: Any, columns: Columns, name: s
             backend = backends.choose("auto", rows=0, on_device=False)
         estimator, own = estimator_for(model, columns, backend)
         numbers = np.concatenate([np.ravel(part) for part in params])
-        table = problems.stack(np.zeros(1, int), backend.xp).transpose(0, 2, 1)
+        table = problems.stack(FIRST, backend.xp).transpose(0, 2, 1)
         lanes = backend.lanes(problems.counts)
         constants = backend.xp.asarray(np.append(np.nan, own)[None])
         found = estimator.distances(backend.xp.asarray(numbers[None]), table, lanes, constants)

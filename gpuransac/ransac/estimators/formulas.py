@@ -24,7 +24,7 @@ _MOST_CONDITIONED = 12  # degrees of freedom; more take too long to compile
 
 
 class Formulas:
-    """A recipe's kernels. Backends know a compiled kernel by its bound method."""
+    """A model's kernels. Backends know a compiled kernel by its bound method."""
 
     def __init__(self, traced: TracedModel) -> None:
         self.traced = traced
@@ -108,7 +108,7 @@ class FormulaEstimator(Estimator):
             return None
         return FormulaEstimator.of(self.backend, TracedModel(model, self.columns))
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         return self.formulas.traced.layout
 

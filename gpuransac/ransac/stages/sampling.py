@@ -113,8 +113,8 @@ def _with_nearby(lane: Number, samples: Table, nearby: Table, count: Number) -> 
 def _nearby_rows(lane: Number, samples: Table, table: Table, rows: Number) -> list[Number]:
     """A sample's first row, and for each other the nearest to it of several rows.
 
-    A small shape then gives clean samples far more often, as in NAPSAC (Myatt et al., 2002), and
-    the rows need no index.
+    A small shape then gives all-inlier samples far more often, as in NAPSAC (Myatt et al., 2002),
+    and the rows need no index.
     """
     first, *others = samples[(lane + 1) * _GUIDED_ONE_IN - 1]
     point, stride = table[first], np.floor(rows * GOLDEN)
