@@ -22,6 +22,7 @@ def digest(backend):
     return sha256(repr([bits(fit) for fit in (cloud, *fits)]).encode()).hexdigest()
 
 
+@pytest.mark.replayed
 @pytest.mark.parametrize("threads", ["1", "3"])
 def test_another_process_with_other_threads_gives_the_same_bits(backend, threads):
     program = f"from tests.ransac.test_reproducibility import digest; print(digest({backend!r}))"

@@ -86,20 +86,18 @@ SYMBOLS = {
     )
 }
 
-REPLAY_TYPE = CFUNCTYPE(c_int64, c_void_p, c_int64)
+REPLAY_TYPE = CFUNCTYPE(c_int64, c_void_p, c_int64, c_int64)
 # Takes each problem through all recorded phases that it asks for, and gives the first phase that
 # any still needs. A plan has the address of the statistics, their stride, and for each phase that
 # of its steps or 0. A step is its passes, or 0 at the end; and twice a kernel and its arrays.
-# It returns early after a few repeats of one phase, so that Python hears Ctrl-C.
+# It returns early after so many repeats of a phase, so that Python hears Ctrl-C.
 REPLAY = """
-define i64 @kernel(ptr %plan, i64 %problems) {
+define i64 @kernel(ptr %plan, i64 %problems, i64 %most_repeats) {
 entry:
   %statistics = load ptr, ptr %plan
   %stride_at = getelementptr i64, ptr %plan, i64 1
   %stride = load i64, ptr %stride_at
   %phases = getelementptr i64, ptr %plan, i64 2
-  %usual_repeats = mul i64 %problems, 2
-  %most_repeats = add i64 %usual_repeats, 10
   br label %problem
 problem:
   %outer = phi i64 [0, %entry], [%next_outer, %left]

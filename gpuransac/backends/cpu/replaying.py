@@ -1,6 +1,7 @@
 """Replaying on ``cpu``: one native call takes each problem as far as the recordings go."""
 
 from collections.abc import Hashable
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from gpuransac.backends.cpu import threads
 from gpuransac.backends.replaying import WORDS, Recording, ReplayingWorkspace
 from gpuransac.backends.workspace import DONE
 
+_SECONDS_A_CALL = 0.05  # between which Ctrl-C is heard
+
 
 class CpuWorkspace(ReplayingWorkspace):
     def __init__(self, backend: Any, key: Hashable, room: int, rows: int) -> None:
@@ -18,6 +21,8 @@ class CpuWorkspace(ReplayingWorkspace):
         """As `calling.REPLAY` takes it."""
         self._plan_address = self._plan.ctypes.data
         self._next: int | None = None
+        self._repeats = 0
+        """Of a phase, in the next call of a long search."""
 
     def input(self, name: str, fields: int, lanes: int, has_rows: bool = False) -> Array:
         if (table := self._tables.get(name)) is None:
@@ -53,4 +58,9 @@ class CpuWorkspace(ReplayingWorkspace):
 
     def _replay(self, number: int) -> None:
         threads.stop_if_abandoned()
-        self._next = self.backend.compiler.replay(self._plan_address, self.problems)
+        repeats, start = self._repeats or min(2 + 2 * self.problems, 64), perf_counter()
+        self._next = self.backend.compiler.replay(self._plan_address, self.problems, repeats)
+        self._repeats = 0
+        if self._next in self._links:
+            affordable = repeats * _SECONDS_A_CALL / (perf_counter() - start)
+            self._repeats = 1 + int(min(affordable, 2 * repeats))
