@@ -115,7 +115,7 @@ def extremes() -> None:
     for name, (function, model, data, options) in jobs.items():
         settings = {"threshold": scenes.THRESHOLD, "backend": "cpu"} | options
         call = partial(function, model, data, **settings)
-        seconds, peak, *_ = trial(lambda _, call=call: call(), lambda _: 1)
+        seconds, peak, *_ = trial(lambda _, call=call: call(), lambda _: 1, patience=120)
         size = (cloud if data is cloud else tiny).nbytes
         print(f"  {name:42}{seconds:8.2f}{size / 1e6:11.0f}{peak:16.0f}")
 

@@ -51,7 +51,9 @@ def print_row(label: str, theirs: Trial, *ours: Trial) -> None:
     print(f"{label:24}", theirs, *ours, *speeds, sep="", flush=True)
 
 
-def trial(call: Callable[[int], Any], judge: Callable[[Any], float]) -> Trial:
+def trial(
+    call: Callable[[int], Any], judge: Callable[[Any], float], patience: float = PATIENCE
+) -> Trial:
     """Calls with rising seeds for a while. The first is a warm-up, unless it is slow."""
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe()
@@ -59,7 +61,7 @@ def trial(call: Callable[[int], Any], judge: Callable[[Any], float]) -> Trial:
     process.start()
     theirs.close()
     try:
-        return ours.recv() if ours.poll(PATIENCE) else Trial(np.inf)
+        return ours.recv() if ours.poll(patience) else Trial(np.inf)
     except EOFError:  # it has crashed, and said why
         return ABSENT
     finally:

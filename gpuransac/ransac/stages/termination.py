@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import DONE, Array, Backend, Lanes, State
-from gpuransac.backends.replaying import WIDEST_ROUND
 from gpuransac.formula import Number, Vector, where
 from gpuransac.formula.program import Table
 from gpuransac.formula.values import as_integer, hashed
@@ -27,8 +26,7 @@ from gpuransac.ransac.state import (
 DRAWS_AN_ITERATION = 100
 """An iteration whose samples are all degenerate is spent after so many draws."""
 
-_FIRST_ROUND, _FEWEST_AT_FIRST = 128, 16
-_GROWTH, _GROWTH_UNRECORDED = 3, 8  # where Python runs each round, fewer rounds are quicker
+_FIRST_ROUND, _FEWEST_AT_FIRST, _GROWTH = 128, 16, 3
 _MOST_SAMPLED_ROWS = 1 << 20  # in one problem's round
 _HOPELESS_DRAWS = 100_000  # if all of them were degenerate
 _SUBSAMPLE_ERRORS = 3  # standard errors, by which a subsample's inliers may overstate the data's
@@ -162,8 +160,7 @@ def _planned(lane: Number, now: Statistics, asked: Request, widest: Number) -> A
     """The statistics; and the next round's draws, quota, rows to preverify on, and key."""
     # A better model may cut the search short, so a round is a few times those before it. But
     # it takes on a remainder that is not much larger, rather than leave it to another round.
-    growth = where(widest > WIDEST_ROUND, _GROWTH_UNRECORDED, _GROWTH)
-    usual = np.fmin(np.fmax(growth * now.draws, _FIRST_ROUND), widest)
+    usual = np.fmin(np.fmax(_GROWTH * now.draws, _FIRST_ROUND), widest)
     most = where(now.draws > 0, np.fmin(1.5 * usual, widest), usual)
     quota = where(now.wanted > most, usual, now.wanted)
     # Spare draws save a whole round for the sake of a few degenerate samples.
