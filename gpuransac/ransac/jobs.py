@@ -31,7 +31,6 @@ _NO_LAYOUT = Layout(None, ((0,),))
 class _Placed(NamedTuple):
     """A model on a backend. Later calls with an equal model and like data share it."""
 
-    model: AnyModel
     runner: Backend
     estimator: Any = None
     numbers: Array = None
@@ -42,15 +41,12 @@ class _Placed(NamedTuple):
 
     @classmethod
     def of(cls, model: Any, columns: Columns | None, backend: Backend) -> _Placed:
-        model = _checked_copy(model)
         minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
         if not (columns := columns or getattr(model, "columns", None)):
-            return cls(model, backend, minimal=minimal)
+            return cls(backend, minimal=minimal)
         found, numbers = estimator_for(model, columns, backend)
         suited = found.formulas.traced.model if isinstance(found, FormulaEstimator) else None
-        return cls(
-            model, found.backend, found, numbers, found.sample_size, found.usual_iterations, suited
-        )
+        return cls(found.backend, found, numbers, found.sample_size, found.usual_iterations, suited)
 
 
 _placed: Recent[_Placed] = Recent(64)
@@ -89,6 +85,7 @@ class Job(NamedTuple):
         scores = None if quality is None else qualities(quality, problems)
 
         chosen = backends.choose(backend, rows=sum(counts), on_device=problems.device is not None)
+        model = _checked_copy(model)
         key = (
             isinstance(model, Model)
             and (state := snapshot(model))
@@ -98,7 +95,7 @@ class Job(NamedTuple):
             placed = _Placed.of(model, problems.columns, chosen)
             if key and isinstance(placed.estimator, FormulaEstimator):
                 _placed.add(key, placed)
-        model, runner, estimator, numbers, minimal, usual, suited = placed
+        runner, estimator, numbers, minimal, usual, suited = placed
         if suited:
             estimator.formulas.traced.model = suited
         if getattr(model, "per_problem", None):

@@ -154,3 +154,11 @@ def test_an_integer_that_is_only_computed_with_compiles_nothing():
     assert [level(rise) for rise in (0, 1, 3, -50)] == pytest.approx([7] * 4)
     assert backends.get("cpu").kernel_count == before
     assert [level(3, terms=2), level(3, power=2), level(4, 3, 3)] == pytest.approx([7] * 3)
+
+
+def test_a_result_has_its_own_models_arrays_although_an_equal_one_was_changed():
+    points, earlier = np.c_[np.arange(50.0), 7 + 2 * np.arange(50.0)], Steps(np.array(2.0))
+    assert gr.fit(earlier, points, 0.01, backend="cpu")
+    earlier.rise[...] = 5
+    fit = gr.fit(Steps(np.array(2.0)), points, 0.01, backend="cpu")
+    np.testing.assert_array_equal(fit.distance(points), fit.residuals)
