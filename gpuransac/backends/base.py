@@ -249,6 +249,10 @@ def same(lane: Any, table: Any) -> Any:
     return table[lane]
 
 
+def each_lane(lane: Any, numbers: Any) -> Any:
+    return numbers
+
+
 def _take(lane: Any, table: Any, indices: Any) -> Any:
     return table[indices[lane][0]]
 

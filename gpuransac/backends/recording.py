@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from gpuransac.backends.base import Array, Backend, Lanes, Loop, same
+from gpuransac.backends.base import Array, Backend, Lanes, Loop, each_lane, same
 from gpuransac.formula.program import Formula
 
 PADDING = 16
@@ -96,7 +96,7 @@ class Recorder(Backend):
         real = np.result_type(*[x for x in (trial, *arrays) if x is not None])
         trial, busy = self.map(_first_trial, lanes, trial, busy, dtype=real)
         zeros = self.filled((1, loop.state_fields), 0, real)
-        state = self.map(_spread, lanes, zeros)
+        state = self.map(each_lane, lanes, zeros)
         summed = self._reduce(loop.summed, lanes, rows, busy, (trial, *arrays))
         inputs = state, trial, summed.arrays[3], arrays[0]
         step = self._map(loop.step, lanes, inputs, None, [state, trial, busy])
@@ -172,10 +172,6 @@ class _NoModule:
 
 def _given(arrays: Sequence[Array]) -> list[Array]:
     return [array for array in arrays if array is not None]
-
-
-def _spread(lane: Any, numbers: Any) -> Any:
-    return numbers
 
 
 def _first_trial(lane: Any, trials: Any, busy: Any) -> Any:

@@ -20,9 +20,9 @@ from gpuransac.ransac.data.problems import FIRST, on_grid, one_problem
 from gpuransac.ransac.data.rows import Batch
 from gpuransac.ransac.estimators.choosing import like_input
 from gpuransac.ransac.jobs import Job
-from gpuransac.ransac.options import rows_for
+from gpuransac.ransac.options import Keywords, rows_for
 from gpuransac.ransac.outcome import NO_STRUCTURE_MESSAGE
-from gpuransac.ransac.progress import Progress
+from gpuransac.ransac.progress import Progress, progress_bar
 from gpuransac.ransac.stages.preparation import usable_rows
 from gpuransac.ransac.standard_errors import normal_equations
 
@@ -73,20 +73,28 @@ def detect(
         raise ValueError(f"max_gap must be positive and finite, not {max_gap}")
     problems = one_problem(data)
     with device_for(backend, problems.device):
-        keywords = confidence, min_iterations, max_iterations, min_inliers, sample_size, False
-        given = threshold, quality, backend, memory_budget, seed, *keywords, max_false_alarms
-        job = Job.checked(model, problems, *given)
+        keywords = Keywords(
+            confidence,
+            min_iterations,
+            max_iterations,
+            min_inliers,
+            max_false_alarms,
+            sample_size,
+            False,
+            memory_budget,
+        )
+        job = Job.checked(model, problems, threshold, quality, seed, backend, keywords)
         if not problems.counts[0]:
             return _nothing(job, "too_few_rows", "The data has no rows.")
-        with Progress(int(problems.counts[0]), shown=progress, unit="rows") as bar:
+        with progress_bar(int(problems.counts[0]), progress, "rows") as bar:
             return job.within_memory(_detect, most, max_gap, bar)
 
 
-def _detect(job: Job, most: int | None, gap: float | None, bar: Progress) -> Detection:
-    estimator, batch = job.estimator, job.batch(FIRST)
+def _detect(job: Job, most: int | None, gap: float | None, bar: Progress | None) -> Detection:
+    estimator, batch = job.task.estimator, job.task.batch(FIRST)
     finite = usable_rows(estimator.backend, batch)
     rows = int(finite.counts[0])
-    least = int(rows_for(job.options.min_inliers, rows, estimator.sample_size))
+    least = int(rows_for(job.task.options.min_inliers, rows, estimator.sample_size))
     if rows < least:
         message = f"An instance takes {least:,} rows, but the data has {rows:,} that are finite."
         return _nothing(job, "too_few_rows", f"{message} Give more rows or lower min_inliers.")
@@ -94,19 +102,19 @@ def _detect(job: Job, most: int | None, gap: float | None, bar: Progress) -> Det
     if distinct.counts[0] >= estimator.sample_size:
         finite = distinct
     threshold = batch.thresholds.item()
-    if job.thresholds is None:
-        if (found := scene_threshold(estimator, finite, least, job.options)) is None:
+    if not job.task.options.is_stated:
+        if (found := scene_threshold(estimator, finite, least, job.task.options)) is None:
             return _nothing(job, "no_structure", NO_STRUCTURE_MESSAGE)
         threshold = batch.thresholds[:] = finite.thresholds[:] = found
 
-    options, is_ranked = job.options._replace(min_inliers=least), batch.quality is not None
+    options, is_ranked = job.task.options._replace(min_inliers=least), batch.quality is not None
     # Ranked here, because a row must have the same index in both tables.
     searched_rows, all_rows = normalized(
         estimator, ranked(estimator, finite) if is_ranked else finite
     )
     claimer = Claimer(estimator, searched_rows, all_rows, options, gap, is_ranked)
     labeller = Labeller(estimator, batch, all_rows, least)
-    for claims in claimer.sweeps(bar.after_batch):
+    for claims in claimer.sweeps(bar.after_batch if bar else lambda _: None):
         if labeller.add(claims) >= (most or np.inf):
             break
     instances, labels = labeller.finish(most)
@@ -127,14 +135,14 @@ def _detect(job: Job, most: int | None, gap: float | None, bar: Progress) -> Det
         )
         return _nothing(job, "too_few_inliers", message, searched)
 
-    labels = like_input(labels, job.problems)
+    labels = like_input(labels, job.task.problems)
     counts = on_host(module_of(labels).bincount(labels + 1))[1:]
     message = (
         f"{len(counts):,} instance{'s hold' if len(counts) > 1 else ' holds'} {counts.sum():,} of "
         f"{rows:,} rows, within {threshold:g}."
     )
     fits = _fits(job, batch, instances, counts, claimer)
-    labels = on_grid(labels, job.problems.grids.get(0))
+    labels = on_grid(labels, job.task.problems.grids.get(0))
     return Detection(
         copy(job.model), fits, labels, counts, None, message, *searched, job.backend_name
     )
@@ -144,17 +152,17 @@ def _fits(
     job: Job, batch: Batch, instances: list[Instance], counts: Array, claimer: Claimer
 ) -> list[InstanceFit]:
     # A copy, so that changing the data later cannot change the residuals.
-    own = like_input(batch.raw[0], job.problems).copy()
-    data, threshold = tuple(split_columns(own, job.estimator.columns)), batch.thresholds.item()
+    own = like_input(batch.raw[0], job.task.problems).copy()
+    data, threshold = tuple(split_columns(own, job.task.estimator.columns)), batch.thresholds.item()
     return [
         InstanceFit(
             data,
-            job.problems.grids.get(0),
+            job.task.problems.grids.get(0),
             model=for_problem(job.model, 0),
             ok=True,
             reason=None,
             message=f"{x.n_inliers:,} rows are within {threshold:g}, and {count:,} have its label.",
-            params=job.estimator.layout.unflatten(x.params),
+            params=job.task.estimator.layout.unflatten(x.params),
             n_inliers=x.n_inliers,
             converged=claimer.converged,
             confidence=claimer.confidence,
@@ -164,11 +172,11 @@ def _fits(
             history=None,
             false_alarms=x.claim.false_alarms,
             candidates=(),
-            _columns=job.estimator.columns,
+            _columns=job.task.estimator.columns,
             _equations=partial(
                 _equations,
                 for_problem(job.model, 0),
-                job.estimator.columns,
+                job.task.estimator.columns,
                 job.backend_name,
                 x.claim.report,
             ),
@@ -184,12 +192,12 @@ def _equations(*arguments: Any) -> tuple[Any, int]:
 def _nothing(
     job: Job, reason: str, message: str, searched: tuple[bool, float, float, int] | None = None
 ) -> Detection:
-    labels = like_input(np.full(job.problems.counts[0], -1), job.problems)
-    labels = on_grid(labels, job.problems.grids.get(0))
+    labels = like_input(np.full(job.task.problems.counts[0], -1), job.task.problems)
+    labels = on_grid(labels, job.task.problems.grids.get(0))
     known: tuple[bool, float, float, int] = searched or (
         False,
         0.0,
-        job.thresholds_of(FIRST).item(),
+        job.task.thresholds_of(FIRST).item(),
         0,
     )
     return Detection(

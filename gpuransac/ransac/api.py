@@ -6,14 +6,14 @@ from typing import Any
 from gpuransac.backends import Array, device_for, named
 from gpuransac.models import AnyModel
 from gpuransac.ransac.data.batching import batches
-from gpuransac.ransac.data.problems import FIRST, Problems, many_problems, one_problem
-from gpuransac.ransac.engine import Task, fit_members
+from gpuransac.ransac.data.problems import FIRST, many_problems, one_problem
+from gpuransac.ransac.engine import fit_members
 from gpuransac.ransac.estimators.choosing import like_input
 from gpuransac.ransac.jobs import Job
-from gpuransac.ransac.options import rows_for
+from gpuransac.ransac.options import Keywords, rows_for
 from gpuransac.ransac.outcome import Outcome
-from gpuransac.ransac.progress import Progress
-from gpuransac.ransac.results import Call, Fit, Fits
+from gpuransac.ransac.progress import Progress, progress_bar
+from gpuransac.ransac.results import Fit, Fits
 from gpuransac.ransac.threshold import RUNGS, fit_at_own_thresholds
 
 
@@ -66,10 +66,21 @@ def fit(
     >>> print(f"y = {line.params.slope:.1f} x + {line.params.intercept:.1f}", line.inliers)
     y = 2.0 x + 1.0 [ True  True  True  True False]
     """
-    keywords = confidence, min_iterations, max_iterations, min_inliers, sample_size, history
-    given = threshold, quality, named(backend), memory_budget, seed, *keywords, max_false_alarms
-    call, outcomes = _fit_all(model, one_problem(data), progress, given)
-    return Fit(call, 0, outcomes[-1], 0)
+    keywords = Keywords(
+        confidence,
+        min_iterations,
+        max_iterations,
+        min_inliers,
+        max_false_alarms,
+        sample_size,
+        history,
+        memory_budget,
+    )
+    problems, backend = one_problem(data), named(backend)
+    with device_for(backend, problems.device), progress_bar(1, progress) as bar:
+        job = Job.checked(model, problems, threshold, quality, seed, backend, keywords)
+        outcomes = job.within_memory(_fit_batch, FIRST, bar)
+    return Fit(job.call(), 0, outcomes[-1], 0)
 
 
 def fit_many(
@@ -98,48 +109,42 @@ def fit_many(
             padded with NaN.
         threshold: "auto", one for all problems, or one for each. So are `quality` and cameras.
     """
-    keywords = confidence, min_iterations, max_iterations, min_inliers, sample_size, history
-    given = threshold, quality, named(backend), memory_budget, seed, *keywords, max_false_alarms
-    return Fits(*_fit_all(model, many_problems(problems), progress, given))
-
-
-def _fit_all(
-    model: AnyModel, problems: Problems, progress: bool, given: tuple[Any, ...]
-) -> tuple[Call, list[Outcome]]:
-    """What is `given` is as `Job.checked` takes it."""
-    outcomes: list[Outcome] = []
-    with device_for(given[2], problems.device):
-        job = Job.checked(model, problems, *given)
-        if not progress:
-            job.within_memory(_fit_the_rest, outcomes, None)
-            return job.call(), outcomes
-        with Progress(len(problems.counts), shown=True) as bar:
-            job.within_memory(_fit_the_rest, outcomes, bar)
-    return job.call(), outcomes
+    keywords = Keywords(
+        confidence,
+        min_iterations,
+        max_iterations,
+        min_inliers,
+        max_false_alarms,
+        sample_size,
+        history,
+        memory_budget,
+    )
+    problems, outcomes = many_problems(problems), list[Outcome]()
+    with device_for(backend, problems.device), progress_bar(len(problems.counts), progress) as bar:
+        job = Job.checked(model, problems, threshold, quality, seed, backend, keywords)
+        job.within_memory(_fit_the_rest, outcomes, bar)
+    return Fits(job.call(), outcomes)
 
 
 def _fit_the_rest(job: Job, outcomes: list[Outcome], bar: Progress | None) -> None:
-    if len(job.problems.counts) == 1:
-        outcomes += _fit_batch(job, bar, FIRST)
-        return
-    budget = job.options.memory_budget // (len(RUNGS) if job.thresholds is None else 1)
-    waiting = batches(job.problems, job.runner, budget, [x.members for x in outcomes])
-    for found in job.runner.each(partial(_fit_batch, job, bar), waiting):
+    problems, options = job.task.problems, job.task.options
+    threads = max(min(job.runner.workers, len(problems.counts)), 1)
+    job = job.with_budget(options.memory_budget // threads)
+    budget = job.task.options.memory_budget // (1 if options.is_stated else len(RUNGS))
+    waiting = batches(problems, job.runner, budget, [x.members for x in outcomes])
+    for found in job.runner.each(partial(_fit_batch, job, bar=bar), waiting):
         outcomes += found  # one by one, so that they outlast an error
 
 
-def _fit_batch(job: Job, bar: Progress | None, members: Array) -> list[Outcome]:
-    _, problems, thresholds, quality, _, runner, estimator, numbers, options = job
+def _fit_batch(job: Job, members: Array, bar: Progress | None) -> list[Outcome]:
+    model, _, runner, task = job
+    estimator, problems, _, _, options, _, _ = task
     if estimator is None or not problems.counts.item(members.item(0)):
-        size = rows_for(options.sample_size, 0, job.model.sample_size)
-        return [Outcome.without_rows(members, size, job.thresholds_of(members))]
-    task = Task(
-        estimator, problems, thresholds, numbers, options, quality, bar.after_phase if bar else None
-    )
-    if thresholds is None:
-        outcomes = fit_at_own_thresholds(task, job.batch(members), members)
-    else:
-        outcomes = fit_members(task, members)
+        size = rows_for(options.sample_size, 0, model.sample_size)
+        return [Outcome.without_rows(members, size, task.thresholds_of(members))]
+    if bar:
+        task = task._replace(after_each=bar.after_phase)
+    outcomes = (fit_members if options.is_stated else fit_at_own_thresholds)(task, members)
     if problems.device is not None or not runner.on_host:
         for outcome in [x for first in outcomes for x in (first, *first.others)]:
             if outcome.residuals is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from gpuransac.backends import Array, Workspace
 from gpuransac.ransac import loop
 from gpuransac.ransac.data.problems import Problems
-from gpuransac.ransac.data.rows import Rows
+from gpuransac.ransac.data.rows import Batch, Rows
 from gpuransac.ransac.estimators.base import Estimator
 from gpuransac.ransac.history import History, Improvement, ending_with
 from gpuransac.ransac.options import Options, rows_for
@@ -22,15 +22,35 @@ _PREPARE, _AMBIGUOUS, _NEEDS_FLOAT64 = map(
 
 
 class Task(NamedTuple):
-    estimator: Estimator
+    estimator: Any
+    """None for data without rows or columns, for which there is nothing to trace."""
     problems: Problems
     thresholds: Any
-    """One number, or one for each problem."""
+    """One float, or one for each problem. They are NaN until "auto" has found them."""
     numbers: Array
     """The model's: a row for each problem, or one that they share."""
     options: Options
     quality: Problems | None = None
     after_each: Callable[[Workspace], None] | None = None
+
+    def write_constants(self, members: Array, constants: Array) -> None:
+        """A row for each: its threshold, and then the model's numbers."""
+        _, _, thresholds, numbers, *_ = self
+        constants[:, 0] = thresholds if type(thresholds) is float else thresholds[members]
+        if numbers.size:
+            constants[:, 1:] = numbers if len(numbers) == 1 else numbers[members]
+
+    def thresholds_of(self, members: Array) -> Array:
+        return np.broadcast_to(self.thresholds, len(self.problems.counts))[members]
+
+    def batch(self, members: Array) -> Batch:
+        backend, counts = self.estimator.backend, self.problems.counts[members]
+        self.write_constants(
+            members, constants := np.empty((len(counts), 1 + self.numbers.shape[1]))
+        )
+        quality = self.quality and self.quality.stack(members, backend.xp).mT
+        raw = self.problems.stack(members, backend.xp)
+        return Batch(raw, backend.lanes(counts), counts, constants, quality)
 
 
 def fit_members(task: Task, members: Array, precision: Any = None) -> list[Outcome]:
@@ -83,12 +103,10 @@ def _by_sample_size(task: Task, members: Array) -> Iterator[tuple[Task, Array]]:
 
 
 def _fit(task: Task, plan: Plan, members: Array, sizes: list[int]) -> list[Outcome]:
-    estimator, problems, thresholds, numbers, options, quality, after_each = task
-    search, rows, extra = plan.search, max(sizes), numbers.shape[1]
-    workspace, constants = plan.opened(_PREPARE, len(sizes), sizes, options.seed, 1 + extra)
-    constants[:, 0] = thresholds if type(thresholds) is float else thresholds[members]
-    if extra:
-        constants[:, 1:] = numbers if len(numbers) == 1 else numbers[members]
+    estimator, problems, _, numbers, options, quality, after_each = task
+    search, rows, fields = plan.search, max(sizes), 1 + numbers.shape[1]
+    workspace, constants = plan.opened(_PREPARE, len(sizes), sizes, options.seed, fields)
+    task.write_constants(members, constants)
     for name, source in ("raw", problems), ("quality", quality):
         if source is None:
             continue

@@ -15,6 +15,27 @@ DEFAULT_MIN_ITERATIONS = 100
 """Noisy inliers give poor models, so a search goes on past the first all-inlier sample."""
 
 
+class Keywords(NamedTuple):
+    """As the user gave them."""
+
+    confidence: Any
+    min_iterations: Any
+    max_iterations: Any
+    min_inliers: Any
+    max_false_alarms: Any
+    sample_size: Any
+    history: Any
+    memory_budget: Any
+
+
+class Defaults(NamedTuple):
+    """Those that depend on the model or the backend."""
+
+    sample_size: int
+    max_iterations: int | None
+    memory_budget: int
+
+
 class Options(NamedTuple):
     confidence: float
     min_iterations: int
@@ -36,14 +57,11 @@ class Options(NamedTuple):
         return float(self.max_iterations ** (-1 / sample_size))
 
     @classmethod
-    def checked(
-        cls, minimal: int, usual_iterations: int | None, seed: Any, *keywords: Any
-    ) -> Options:
-        """From the other keywords in the order that `_checked` takes them."""
+    def checked(cls, keywords: Keywords, seed: Any, defaults: Defaults) -> Options:
         try:
-            options = _checked(minimal, usual_iterations, *keywords)
+            options = _checked(defaults, *keywords)
         except TypeError:  # perhaps only that one of them cannot be hashed
-            options = _checked.__wrapped__(minimal, usual_iterations, *keywords)
+            options = _checked.__wrapped__(defaults, *keywords)
         seed = (
             SystemRandom().getrandbits(128)
             if seed is None
@@ -54,17 +72,17 @@ class Options(NamedTuple):
 
 @lru_cache(64, typed=True)
 def _checked(
-    minimal: int,
-    usual_iterations: int | None,
+    defaults: Defaults,
     confidence: Any,
     min_iterations: Any,
     max_iterations: Any,
     min_inliers: Any,
-    sample_size: Any,
-    history: bool,
     max_false_alarms: Any,
+    sample_size: Any,
+    history: Any,
     memory_budget: Any,
 ) -> Options:
+    minimal, usual_iterations, budget = defaults
     if not 0 < checked_number("confidence", confidence) <= 1:
         raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
     most_alarms = np.inf if max_false_alarms is None else max_false_alarms
@@ -88,7 +106,7 @@ def _checked(
         minimal if min_inliers is None else _count_or_share("min_inliers", min_inliers, 0),
         minimal if sample_size is None else _count_or_share("sample_size", sample_size, minimal),
         bool(history),
-        checked_count("memory_budget", memory_budget, least=1),
+        budget if memory_budget is None else checked_count("memory_budget", memory_budget, least=1),
         float(most_alarms),
     )
 

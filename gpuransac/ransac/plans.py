@@ -47,7 +47,7 @@ class Plan(NamedTuple):
         workspace.start(problems, _STATISTICS, phase)
         given = workspace.input("given", _ASKED + constants, 1)[:, :, 0]
         given[:, :_ASKED] = self.request
-        given[:, 0], given[:, 1] = rows[0] if len(rows) == 1 else rows, seed % _SEEDS
+        given[:, 0], given[:, 1] = rows, seed % _SEEDS
         if problems < backend.problems_to_fill:
             given[:, 2] = _NARROW_DRAWS
         return workspace, given[:, _ASKED:]

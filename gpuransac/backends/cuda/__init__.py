@@ -8,21 +8,20 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpuransac.backends.base import Array, Backend, Kernel, Lanes, Loop, layouts
+from gpuransac.backends.base import Array, Backend, Kernel, Lanes
 from gpuransac.backends.cuda import source
 from gpuransac.backends.cuda.printer import PRELUDE
 from gpuransac.backends.cuda.replaying import CudaWorkspace
 from gpuransac.backends.cuda.source import BLOCK, WARP
 from gpuransac.backends.replaying import reused, row_class
 from gpuransac.backends.workspace import Workspace
-from gpuransac.formula.program import Program, trace
+from gpuransac.formula.program import Program
 
 _THREADS_TO_FILL_A_DEVICE = 1 << 17
 # With fewer rows, setting up dominates. For teams, which have few lanes, idle cores cost more.
 _LEAST_ROWS_A_THREAD, _LEAST_ROWS_IN_A_TEAM = 128, 32
 _LANES_WORTH_A_BLOCK = 8192  # to compact, which then takes another launch
 _ROWS_WORTH_A_BLOCK = 1024
-_MOST_ROWS_FOR_A_BLOCK = 16_384
 _BYTES_A_ROW = 1024  # of a workspace's tables, with room to round its problems up
 
 
@@ -75,26 +74,6 @@ class CudaBackend(Backend):
 
     def sorted(self, values: Array) -> Array:
         return self._sort(values, values.shape[-1], cupy.empty_like(values), size=values.size)
-
-    def iterate(
-        self, loop: Loop, lanes: Lanes, rows: Lanes, trial: Array, busy: Array, *arrays: Array
-    ) -> Array:
-        """One launch, unless a block for each lane would leave a large problem to few threads."""
-        problems, width = len(lanes.counts), lanes.width
-        to_fill = _THREADS_TO_FILL_A_DEVICE // max(problems * width, 1)
-        is_large = rows.width > _MOST_ROWS_FOR_A_BLOCK and to_fill > BLOCK
-        real = np.result_type(*[x.dtype for x in (trial, *arrays) if _holds_reals(x)])
-        if is_large or loop.state_fields > source.MOST_FIELDS_IN_REGISTERS or real != trial.dtype:
-            return super().iterate(loop, lanes, rows, trial, busy, *arrays)
-        key = loop.summed, loop.step, trial.shape[1], real, layouts(arrays)
-        kernel = self._kept(key, lambda: _compile_loop(loop, trial, arrays))
-        states = cupy.empty((problems, loop.state_fields, width), real)
-        mask = (states.data, 0) if busy is None else (cupy.ascontiguousarray(busy), 1)
-        warps = max(min(BLOCK, to_fill, rows.width // 2) // WARP, 1)
-        arguments = (lanes.counts, rows.counts, *mask, width, loop.passes, states)
-        inputs = trial.strides[2] // trial.itemsize, *_inputs((trial, *arrays))
-        kernel((problems * width,), (warps * WARP,), (*arguments, *inputs))
-        return states
 
     def _build_map(self, program: Program) -> Kernel:
         kernel = cache(lambda: _compile(source.kernel_name(program), source.map_source(program)))
@@ -158,21 +137,6 @@ def _divide_work(all_lanes: int, width: int, rows: int, fields: int) -> tuple[in
     to_fill = -(-_THREADS_TO_FILL_A_DEVICE // max(all_lanes * team, 1))
     least_rows = _LEAST_ROWS_A_THREAD if team == 1 else team * _LEAST_ROWS_IN_A_TEAM
     return team, max(1, min(to_fill, rows // least_rows, 1024))
-
-
-def _holds_reals(array: Array) -> bool:
-    return array is not None and array.dtype.kind == "f"
-
-
-def _compile_loop(loop: Loop, trial: Array, arrays: Sequence[Array]) -> Any:
-    def own(fields: int) -> Array:
-        """Stands for a table in a block's shared memory, which holds its own lane alone."""
-        return np.broadcast_to(np.empty((1, fields, 1), trial.dtype), (1, fields, 2))
-
-    summed = trace(loop.summed, (own(trial.shape[1]), *arrays), summed=True)
-    tables = map(own, (loop.state_fields, trial.shape[1], summed.outputs[0].fields))
-    step = trace(loop.step, (*tables, arrays[0]), summed=False)
-    return _compile(source.kernel_name(summed), source.iterate_source(summed, step))
 
 
 def _compile(name: str, code: str) -> Any:

@@ -86,68 +86,6 @@ extern "C" __global__ void __launch_bounds__($block) $name(
 }
 """)
 
-# A block takes one lane through all passes, with its state, trial and sums in shared memory. Its
-# threads share the rows, and the first takes the step.
-_ITERATE = Template("""
-typedef $real real;
-__device__ __forceinline__ void add_rows(
-    real* total, long long problem, int lane, int rows, $parameters) {
-  $setup
-  #pragma unroll 1
-  for (int row = threadIdx.x; row < rows; row += blockDim.x) {
-    $body
-  }
-}
-__device__ __forceinline__ bool step(real* next, long long problem, int lane, $step_parameters) {
-  $step
-}
-extern "C" __global__ void __launch_bounds__($block) $name(
-    const int* __restrict__ lane_counts, const int* __restrict__ row_counts,
-    const bool* __restrict__ only, long long has_only, long long width, long long passes,
-    real* __restrict__ states, long long lane0, $parameters) {
-  __shared__ real own[$state_fields + $trial_fields], sums[$fields];
-  __shared__ real of_warp[$block / $warp][$fields];
-  __shared__ bool is_busy;
-  const long long problem = blockIdx.x / width;
-  const int lane = blockIdx.x - problem * width;
-  real *state = own, *trial = own + $state_fields;
-  if (lane >= lane_counts[problem]) passes = 0;
-  for (int field = threadIdx.x; field < $state_fields; field += blockDim.x) state[field] = 0;
-  for (int field = threadIdx.x; field < $trial_fields && passes; field += blockDim.x)
-    trial[field] = input0[problem * problem0 + field * field0 + lane * lane0];
-  if (threadIdx.x == 0) is_busy = !has_only || only[blockIdx.x];
-  __syncthreads();
-  #pragma unroll 1
-  for (int pass = 0; pass < passes && (is_busy || pass == 0); ++pass) {
-    real total[$fields] = {};
-    if (is_busy) add_rows(total, problem, lane, row_counts[problem], trial, 0, 1, $arrays);
-    #pragma unroll
-    for (int field = 0; field < $fields; ++field) {
-      for (int apart = $warp / 2; apart > 0; apart /= 2)
-        total[field] += __shfl_down_sync(0xffffffff, total[field], apart);
-      if (threadIdx.x % $warp == 0) of_warp[threadIdx.x / $warp][field] = total[field];
-    }
-    __syncthreads();
-    for (int field = threadIdx.x; field < $fields; field += blockDim.x) {
-      real sum = 0;
-      for (int warp = 0; warp < blockDim.x / $warp; ++warp) sum += of_warp[warp][field];
-      sums[field] = sum;
-    }
-    __syncthreads();
-    if (threadIdx.x == 0) {
-      real next[$state_fields + $trial_fields];
-      is_busy = step(
-          next, problem, lane, state, 0, 1, trial, 0, 1, sums, 0, 1, input1, problem1, field1);
-      #pragma unroll
-      for (int field = 0; field < $state_fields + $trial_fields; ++field) own[field] = next[field];
-    }
-    __syncthreads();
-  }
-  for (int field = threadIdx.x; field < $state_fields; field += blockDim.x)
-    states[(problem * $state_fields + field) * width + lane] = state[field];
-}
-""")
-
 # A block takes one chunk of a problem's lanes. Each pass numbers the set lanes within a warp by a
 # vote, and across warps through shared memory. With several chunks, a first launch only counts, so
 # that in the second each block knows where its indices start. Blocks write to separate places: the
@@ -227,23 +165,6 @@ def reduce_source(program: Program, team: int) -> str:
         parameters=", ".join(input_parameters(program)),
         team=team,
         unroll_fields=fields if fields <= MOST_FIELDS_IN_REGISTERS else 1,
-    )
-
-
-def iterate_source(summed: Program, step: Program) -> str:
-    """For programs that were traced with one lane standing for all in the loop's own tables."""
-    state, trial, [is_busy] = step.results
-    stores = [f"next[{field}] = {name_of(node)};" for field, node in enumerate([*state, *trial])]
-    return _fill(
-        _ITERATE,
-        summed,
-        **summing(summed),
-        parameters=", ".join(input_parameters(summed)),
-        arrays=", ".join(f"input{at}, problem{at}, field{at}" for at in summed.inputs if at),
-        step_parameters=", ".join(input_parameters(step)),
-        step="\n".join([*statements(step, step.nodes), *stores, f"return {name_of(is_busy)};"]),
-        state_fields=len(state),
-        trial_fields=len(trial),
     )
 
 

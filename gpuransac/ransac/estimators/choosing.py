@@ -1,13 +1,14 @@
 """Putting a model on a backend, and measuring new rows against fitted parameters."""
 
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuransac import backends
+from gpuransac.arguments import checked_count
 from gpuransac.backends import Array, Backend
-from gpuransac.models import AnyModel, ArrayModel
+from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.base import Columns, describe_columns, total_columns
 from gpuransac.models.dependencies import snapshot
 from gpuransac.models.integers import with_integers_as_floats
@@ -20,10 +21,40 @@ from gpuransac.ransac.estimators.formulas import FormulaEstimator
 from gpuransac.recent import Recent
 
 _MOST_COLUMNS, _MOST_COLUMNS_IN_FORMULAS = 10_000, 1000
-
-
 _NO_NUMBERS = np.empty((1, 0))
-_chosen: Recent[FormulaEstimator] = Recent(128)
+
+
+class Placed(NamedTuple):
+    """A model on a backend."""
+
+    runner: Backend
+    estimator: Any = None
+    numbers: Array = _NO_NUMBERS
+    """A row for each problem of the call, or one that they share."""
+    sample_size: int = 0
+    usual_iterations: int | None = None
+    suited: Model | None = None
+    """What the estimator's kernels must be traced from."""
+
+
+_by_value: Recent[Placed] = Recent(64)
+_by_form: Recent[FormulaEstimator] = Recent(128)
+"""For a model that differs from an earlier one only in its numbers, such as its camera."""
+
+
+def placed(model: Any, columns: Columns | None, backend: Backend) -> Placed:
+    key = isinstance(model, Model) and (state := snapshot(model)) and (state, columns, backend)
+    if known := _by_value.get(key):
+        # Kernels are traced when first needed, and an earlier model's globals may have changed.
+        known.estimator.formulas.traced.model = known.suited
+        return known
+    minimal = checked_count("the model's sample_size", getattr(model, "sample_size", None), 1)
+    if not (columns := columns or getattr(model, "columns", None)):
+        return Placed(backend, sample_size=minimal)
+    found, numbers = estimator_for(model, columns, backend)
+    suited = found.formulas.traced.model if isinstance(found, FormulaEstimator) else None
+    made = Placed(found.backend, found, numbers, found.sample_size, found.usual_iterations, suited)
+    return _by_value.add(key, made) if key and suited else made
 
 
 def estimator_for(model: AnyModel, columns: Columns, backend: Backend) -> tuple[Estimator, Array]:
@@ -35,13 +66,12 @@ def estimator_for(model: AnyModel, columns: Columns, backend: Backend) -> tuple[
     options = NumericOptions(suited := with_integers_as_floats(suited, columns))
     state = snapshot(suited, options.shapes)
     key = state and (backend, state, columns, *options.shapes.items())
-    if estimator := _chosen.get(key):
-        # Kernels are traced when first needed, and an earlier model's globals may have changed.
+    if estimator := _by_form.get(key):
         estimator.formulas.traced.model = suited
         return estimator, options.numbers
     _check_width(model, columns, _MOST_COLUMNS_IN_FORMULAS)
     estimator = FormulaEstimator.of(backend, TracedModel(suited, columns))
-    return _chosen.add(key, estimator) if key else estimator, options.numbers
+    return _by_form.add(key, estimator) if key else estimator, options.numbers
 
 
 def _check_width(model: AnyModel, columns: Columns, limit: int) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import DONE, Array, Backend, Lanes, State
+from gpuransac.backends.base import each_lane
 from gpuransac.formula import Number, Vector, all_finite, largest, where
 from gpuransac.formula.program import Formula, Table
 from gpuransac.formula.values import as_integer
@@ -147,7 +148,7 @@ def _begin(search: Search, state: State, finite: Array, rows: Array, *troubles: 
         state.commonest, state.copies = duplicates.commonest_row(backend, search.subsample(state))
     lanes = backend.full_lanes(len(rows), estimator.policy.candidates)
     zeros = backend.filled((1, PARAMS.start + estimator.layout.size), 0, search.precision)
-    state.optima = backend.map(_spread, lanes, zeros)
+    state.optima = backend.map(each_lane, lanes, zeros)
     state.top = backend.cast(state.optima[:, :1, :1], search.precision)
     is_ranked = search.is_guided and state.ranks is not None
     arrays = request_of(state), constants_of(state)[:, 0], finite, rows, *troubles
@@ -205,10 +206,6 @@ def _counts(lane: Number, rows: Number, request: Vector) -> tuple[Number, Number
     asked = Request(*request)
     subsampled = as_integer(np.fmin(rows, asked.subsample_size), lane)
     return rows, subsampled, (asked.seed + 1) * GOLDEN % 1
-
-
-def _spread(lane: Number, numbers: Vector) -> Vector:
-    return numbers
 
 
 def _is_finite(lane: Number, table: Table) -> Number:

@@ -30,9 +30,9 @@ _NEAR_ITS_RUNG = 3.0
 _THIN = 0.15  # a model to which chance gives more rows may be a blur around a better one
 
 
-def fit_at_own_thresholds(task: Task, batch: Batch, members: Array) -> list[Outcome]:
+def fit_at_own_thresholds(task: Task, members: Array) -> list[Outcome]:
     thresholds = np.empty(len(task.problems.counts))
-    thresholds[members], _ = estimate_thresholds(task.estimator, batch, task.options)
+    thresholds[members], _ = estimate_thresholds(task.estimator, task.batch(members), task.options)
     has_no_noise = np.isnan(thresholds)  # since no row is left over from a sample
     outcomes = fit_members(
         task._replace(thresholds=np.where(has_no_noise, 1.0, thresholds)), members
