@@ -9,7 +9,9 @@ from gpuransac.models import (
     ArrayModel,
     Catenary,
     Circle,
+    Cone,
     Cylinder,
+    Ellipse,
     Fundamental,
     Homography,
     Line,
@@ -21,8 +23,9 @@ from gpuransac.models import (
     Similarity,
     Sphere,
     StagedModel,
+    Torus,
 )
-from gpuransac.ransac import Fit, Fits, Improvement, fit, fit_many
+from gpuransac.ransac import Fit, Fits, Improvement, estimate_normals, fit, fit_many
 
 # scikit-learn, pandas and Matplotlib are slow to load.
 lazy from gpuransac import batch as batch
@@ -40,8 +43,10 @@ __all__ = [
     "BackendError",
     "Catenary",
     "Circle",
+    "Cone",
     "Cylinder",
     "Detection",
+    "Ellipse",
     "Fit",
     "Fits",
     "Fundamental",
@@ -57,7 +62,9 @@ __all__ = [
     "Similarity",
     "Sphere",
     "StagedModel",
+    "Torus",
     "detect",
+    "estimate_normals",
     "fit",
     "fit_many",
     "formula",

@@ -58,6 +58,13 @@ def circumcenter(points: Vector) -> Vector:
     return points[0] + inverse(np.array(edges)) @ halves
 
 
+def circle_center(points: Vector) -> Vector:
+    """Of the circle that fits three or more 2D points best, by Kasa's algebraic distance."""
+    spokes = points - points.mean(axis=0)
+    squares = np.array([dot(spoke, spoke) for spoke in spokes])
+    return points.mean(axis=0) + inverse(spokes.T @ spokes) @ (squares @ spokes) / 2
+
+
 def askew(size: int) -> Vector:
     """Fixed orthonormal axes without any structure, which cannot line up with that of the data."""
     return np.linalg.qr(np.sin(np.arange(1.0, 1 + size * size) ** 2).reshape(size, size))[0]

@@ -6,7 +6,9 @@ from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.base import Frame, Model, StagedModel
 from gpuransac.models.catenary import Catenary, CatenaryParams
 from gpuransac.models.circle import Circle, CircleParams
+from gpuransac.models.cone import Cone, ConeParams
 from gpuransac.models.cylinder import Cylinder, CylinderParams
+from gpuransac.models.ellipse import Ellipse, EllipseParams
 from gpuransac.models.fundamental import Fundamental, FundamentalParams
 from gpuransac.models.homography import Homography
 from gpuransac.models.line import Line, LineParams
@@ -16,6 +18,7 @@ from gpuransac.models.plane import Plane, PlaneParams
 from gpuransac.models.policy import Policy
 from gpuransac.models.relative_pose import RelativePose, RelativePoseParams
 from gpuransac.models.sphere import Sphere, SphereParams
+from gpuransac.models.torus import Torus, TorusParams
 
 AnyModel = Model | ArrayModel
 
@@ -29,8 +32,12 @@ __all__ = [
     "CatenaryParams",
     "Circle",
     "CircleParams",
+    "Cone",
+    "ConeParams",
     "Cylinder",
     "CylinderParams",
+    "Ellipse",
+    "EllipseParams",
     "Frame",
     "Fundamental",
     "FundamentalParams",
@@ -50,5 +57,7 @@ __all__ = [
     "Sphere",
     "SphereParams",
     "StagedModel",
+    "Torus",
+    "TorusParams",
     "TransformParams",
 ]

@@ -67,6 +67,8 @@ class Model:
     """With `restore`: whether a fit is ambiguous if noise alone decides one of its parameters."""
     has_twins = False
     """Whether two solutions of one sample can both fit all inliers, as a plane's two poses do."""
+    solves_with_normals = False
+    """For a surface in 3D: `solve`, `clearance` and `accepts` get ``(point, normal)`` rows."""
     policy = Policy()
 
     def solve(self, *sample: Any, **_: Any) -> list[Any]:
@@ -121,6 +123,10 @@ class Model:
 
     def simpler(self) -> Model | None:
         """A model with parameters of the same form, for rows that leave this one undetermined."""
+        return None
+
+    def with_normals(self) -> Model | None:
+        """A variant that `solves_with_normals`, if that is quicker where points have them."""
         return None
 
     def for_columns(self, columns: Columns) -> Model | ArrayModel:

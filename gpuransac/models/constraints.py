@@ -126,23 +126,11 @@ class Round(Shape):
         return (params.radius > 0) & self._resolves(params.radius)
 
     def _limit_radius(self, radius: Any) -> None:
-        if radius is None:
-            return
-        ends = checked_numbers("radius", radius)
-        self.radius = ends.repeat(2) if ends.ndim == 0 else ends
-        low, high = self.radius if self.radius.shape == (2,) else (np.nan, np.nan)
-        if not (0 <= low <= high and low < np.inf and high > 0):
-            raise ValueError(
-                f"radius must be a positive number, or (low, high) with 0 <= low <= high, not "
-                f"{radius!r}"
-            )
+        if radius is not None:
+            self.radius = checked_range("radius", radius)
 
     def _clamped(self, radius: Number, scale: Number) -> Number:
-        """The nearest radius that is allowed, in units of `scale`."""
-        if self.radius is None:
-            return radius
-        low, high = self.radius / scale
-        return where(radius < low, low, where(radius > high, high, radius))
+        return clamped(radius, self.radius, scale)
 
     def _resized(self, center: Vector, points: Vector) -> tuple[Vector, Number]:
         """The centre and an allowed radius, moving the centre so that the points stay near."""
@@ -159,10 +147,36 @@ class Round(Shape):
         return self._clamped(radius, self._scale) + step
 
     def _radius_leeway(self, radius: Number, entry: int) -> Leeway:
-        if self.radius is None:
-            return {}
-        low, high = self.radius / self._scale - self._clamped(radius, self._scale)
-        return {entry: (low, high)}
+        return leeway_within(entry, radius, self.radius, self._scale)
+
+
+def checked_range(name: str, given: Any, below: float = np.inf) -> Vector:
+    """``(low, high)``, from those or from one known value."""
+    ends = checked_numbers(name, given)
+    ends = ends.repeat(2) if ends.ndim == 0 else ends
+    low, high = ends if ends.shape == (2,) else (np.nan, np.nan)
+    if not (0 <= low <= high <= below and low < below and high > 0):
+        limit = "" if below == np.inf else f" <= {below}"
+        raise ValueError(
+            f"{name} must be a positive number, or (low, high) with 0 <= low <= high{limit}, not "
+            f"{given!r}"
+        )
+    return ends
+
+
+def clamped(value: Number, ends: Vector | None, scale: Number = 1.0) -> Number:
+    """The nearest value that is allowed, in units of `scale`."""
+    if ends is None:
+        return value
+    low, high = ends / scale
+    return where(value < low, low, where(value > high, high, value))
+
+
+def leeway_within(entry: int, value: Number, ends: Vector | None, scale: Number = 1.0) -> Leeway:
+    if ends is None:
+        return {}
+    low, high = ends / scale - clamped(value, ends, scale)
+    return {entry: (low, high)}
 
 
 def _degrees(name: str, value: Any) -> float:

@@ -10,13 +10,13 @@ from gpuransac.formula import (
     cross,
     dot,
     every,
-    inverse,
     least_gap,
     norm,
     tangents,
     thickness,
     unit,
 )
+from gpuransac.formula.matrices import circle_center
 from gpuransac.models.base import (
     Columns,
     Frame,
@@ -24,11 +24,11 @@ from gpuransac.models.base import (
     Model,
     StagedModel,
     as_variant,
-    wrong_columns,
 )
-from gpuransac.models.constraints import Oriented, Round
+from gpuransac.models.constraints import Round
 from gpuransac.models.cylinder_axes import Axes
 from gpuransac.models.policy import OF_SHAPES
+from gpuransac.models.revolved import FromNormals, Revolved, polar
 
 _LEAST_AGREEMENT = np.cos(np.radians(25))  # of a sample's normals with the surface's
 
@@ -41,7 +41,7 @@ class CylinderParams(NamedTuple):
     radius: Number
 
 
-class Cylinder(Oriented, Round):
+class Cylinder(Revolved, Round):
     """A cylinder through (N, 3) points, or ``(points, normals)``, by distance to its surface.
 
     Given an `axis`, the direction makes `angle` degrees (0 by default) with it, within `tolerance`
@@ -64,11 +64,7 @@ class Cylinder(Oriented, Round):
         self._limit_radius(radius)
 
     def residual(self, cylinder: CylinderParams, row: Any) -> Number:
-        point = row[0] if isinstance(row, tuple) else row
-        across = tangents(cylinder.direction)
-        return (
-            norm([dot(x, point, start=-dot(x, cylinder.point)) for x in across]) - cylinder.radius
-        )
+        return polar(cylinder.point, cylinder.direction, row)[0] - cylinder.radius
 
     def update(self, cylinder: CylinderParams, step: Vector) -> CylinderParams:
         point = cylinder.point + step[3:] @ tangents(cylinder.direction)
@@ -88,9 +84,12 @@ class Cylinder(Oriented, Round):
         )
 
     def for_columns(self, columns: Columns) -> Model:
-        if columns not in ((3,), (3, 3)):
-            raise wrong_columns(self, "an (N, 3) array, or a tuple of points and normals", columns)
+        super().for_columns(columns)
         return as_variant(self, _FromPoints if columns == (3,) else _FromNormals)
+
+    def with_normals(self) -> Model | None:
+        """A user's own checks would not expect the normals."""
+        return as_variant(self, _FromNormals) if type(self) is Cylinder else None
 
     def _around(self, direction: Vector, center: Vector, points: Vector) -> CylinderParams:
         """From its centre across the direction. It is anchored, and will turn, among the points."""
@@ -110,20 +109,13 @@ class _FromPoints(Cylinder, StagedModel):
 
     def solution(self, axes: Axes, index: Number, *sample: Vector) -> CylinderParams:
         direction, points = self._confined(axes.direction(index)), np.array(sample)
-        flat = points @ tangents(direction).T
-        spokes = flat - flat.mean(axis=0)
-        squares = np.array([dot(spoke, spoke) for spoke in spokes])
-        center = flat.mean(axis=0) + inverse(spokes.T @ spokes) @ (squares @ spokes) / 2
-        return self._around(direction, center, points)
+        return self._around(direction, circle_center(points @ tangents(direction).T), points)
 
     def clearance(self, *points: Vector) -> Number:
         return np.fmin(thickness(np.array(points[:4])), least_gap(points))
 
 
-class _FromNormals(Cylinder):
-    measured_in = (0,)
-    uncentered = (1,)
-
+class _FromNormals(Cylinder, FromNormals):
     def solve(self, *sample: tuple[Vector, Vector]) -> list[CylinderParams]:
         points, normals = map(np.array, zip(*sample, strict=True))
         direction = self._confined(unit(cross(*map(unit, normals))))

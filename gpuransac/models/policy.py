@@ -20,6 +20,8 @@ class Policy(NamedTuple):
     """If most inliers can agree with a wrong model, how many of the others settle the right one."""
 
     # Termination
+    min_iterations: int = 100
+    """The default. Noisy inliers give poor models, so a search goes on past the first such sample."""
     counts_duplicates: bool = True
     """Needless if `clearance` redraws every sample that has a row twice."""
 

@@ -37,6 +37,10 @@ class Signature(NamedTuple):
     powers: int
 
 
+def sampled_columns(model: Model, columns: Columns) -> Columns:
+    return (3, 3) if model.solves_with_normals else columns
+
+
 def signature(model: Model, options: NumericOptions, columns: Columns) -> Signature:
     tape, width = Tape(), total_columns(columns)
 
@@ -45,7 +49,9 @@ def signature(model: Model, options: NumericOptions, columns: Columns) -> Signat
         return np.array([Value(tape, node) for node in nodes], dtype=object)
 
     model = options.bind(model, unknowns("options", options.numbers.shape[1]))
-    sample = [as_row(unknowns(at, width), columns) for at in range(model.sample_size)]
+    sampled = sampled_columns(model, columns)
+    rows = [unknowns(at, total_columns(sampled)) for at in range(model.sample_size)]
+    sample, row = [as_row(x, sampled) for x in rows], as_row(rows[0], columns)
     shared, results, checkpoints = None, [], list[Vector]()
 
     def noted(numbers: Vector) -> Vector:
@@ -61,7 +67,7 @@ def signature(model: Model, options: NumericOptions, columns: Columns) -> Signat
         solutions = [model.solution(state, unknowns("index", 1)[0], *sample)]
     else:
         solutions = exists = model.solve(*sample)
-    layout = _checked_layout(model, solutions, sample[0])
+    layout = _checked_layout(model, solutions, row)
 
     params = layout.unflatten(unknowns("params", layout.size))
     centers = split_columns(unknowns("frames", width), columns)
@@ -71,10 +77,10 @@ def signature(model: Model, options: NumericOptions, columns: Columns) -> Signat
     if any(len(numbers) != layout.size for numbers in moved):
         name = type(model).__name__
         raise FormulaError(f"{name}.update and restore must return parameters as solve does")
-    residual = np.asarray(model.residual(params, sample[0]), object)
+    residual = np.asarray(model.residual(params, row), object)
     results += [*map(flatten, solutions), *moved, residual]
     results += [model.clearance(*sample), model.accepts(params, *sample), model.allows(params)]
-    results += [model.admits(params, sample[0]), model.distance(params, sample[0])]
+    results += [model.admits(params, row), model.distance(params, row)]
     results += [[entry, *ends] for entry, ends in model.leeway(params).items()]
     model.reframe(unknowns("threshold", 1)[0], *frames)
     results.append(options.read(model))

@@ -6,21 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.formula import FormulaError, Number, Vector, where
-from gpuransac.models.base import Columns, Frame, Model, as_row, flatten, split_columns
+from gpuransac.formula import FormulaError, Number, Vector, dot, where
+from gpuransac.formula.derivatives import linearize
+from gpuransac.models.base import (
+    Columns,
+    Frame,
+    Model,
+    as_row,
+    flatten,
+    split_columns,
+    total_columns,
+)
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import NumericOptions
-from gpuransac.models.signature import Signature, signature
+from gpuransac.models.signature import Signature, sampled_columns, signature
 
+_SURE = 0.5  # the least squared length of a normal that is more than a guess
 _LIMITS = ("accepts", "allows", "admits")
 
 
 class TracedModel:
     """Calls a model's formulas with its options replaced by a kernel's inputs."""
 
-    def __init__(self, model: Model, columns: Columns) -> None:
+    def __init__(self, model: Model, columns: Columns, has_normals: bool = False) -> None:
         self.model = model
         self.columns = columns
+        self.has_normals = has_normals
+        """Whether each row ends in a normal, as `gpuransac.ransac.data.normals` encodes it."""
         self.is_built_in = type(model).__module__.startswith("gpuransac.")
         self.is_framed = type(model).restore is not Model.restore
         self.options = NumericOptions(model)
@@ -33,10 +45,11 @@ class TracedModel:
         model, shapes = self.model, self.options.shapes
         if self.is_built_in:
             rest = [item for item in vars(model).items() if item[0] not in shapes]
-            return type(model), self.columns, *rest, *shapes.items()
+            return type(model), self.columns, self.has_normals, *rest, *shapes.items()
         # A notebook's cell that is run again gives a new class, with formulas that are the same.
         traits = (
             self.is_framed,
+            self.has_normals,
             model.noise_dimensions,
             self.own_limits,
             model.policy.solves_in_float64,
@@ -89,8 +102,24 @@ class TracedModel:
 
     def admitted(self, model: Model, params: Vector, fields: Vector, squared: Number) -> Number:
         """A row's squared distance, or infinity if the model does not admit it."""
-        row = as_row(fields, self.columns)
-        return where(model.admits(self.layout.unflatten(params), row), squared, np.inf)
+        admits = model.admits(self.layout.unflatten(params), as_row(fields, self.columns))
+        if len(fields) > total_columns(self.columns):
+            normal, slope = fields[3:], self.gradient(model, params, fields)
+            admits &= (dot(normal, normal) < _SURE) | (dot(normal, slope) ** 2 >= dot(slope, slope))
+        return where(admits, squared, np.inf)
+
+    def gradient(self, model: Model, params: Vector, fields: Vector) -> Vector:
+        """Of a residual that is one number, in the row's first array: the shape's normal."""
+        size = self.columns[0] or 1
+
+        def moved(shift: Vector) -> Vector:
+            return self.residual(model, params, np.append(fields[:size] + shift, fields[size:]))
+
+        return linearize(fields[0].tape, moved, size)[1][0]
+
+    def sampled(self, fields: Vector) -> Any:
+        """A row as the solver takes it."""
+        return as_row(fields, sampled_columns(self.model, self.columns))
 
     def allows(self, model: Model, params: Vector) -> Number:
         return model.allows(self.layout.unflatten(params))
@@ -121,7 +150,12 @@ class TracedModel:
         self, limit: Any, model: Model, frame: Vector, params: Any, *rows: Any
     ) -> Number:
         center, scale, _ = np.split(frame, 3)
-        raw = [as_row(center + scale * flatten(row), self.columns) for row in rows]
+        raw = [
+            (center + scale * row[0], row[1])
+            if len(self.columns) == 1 and isinstance(row, tuple)
+            else as_row(center + scale * flatten(row), self.columns)
+            for row in rows
+        ]
         restored = self.layout.unflatten(self.restore(model, flatten(params), frame))
         return limit(restored, *raw)
 

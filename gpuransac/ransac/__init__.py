@@ -1,7 +1,8 @@
 """The engine: one loop, always over a batch of problems."""
 
 from gpuransac.ransac.api import fit, fit_many
+from gpuransac.ransac.data.normals import estimate_normals
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.results import Fit, Fits
 
-__all__ = ["Fit", "Fits", "Improvement", "fit", "fit_many"]
+__all__ = ["Fit", "Fits", "Improvement", "estimate_normals", "fit", "fit_many"]

@@ -4,17 +4,18 @@ from functools import partial
 from typing import Any
 
 from gpuransac.backends import Array, device_for, named
-from gpuransac.models import AnyModel
+from gpuransac.models import AnyModel, Cylinder
 from gpuransac.ransac.data.batching import batches
+from gpuransac.ransac.data.normals import DEFAULT_MAX_ANGLE
 from gpuransac.ransac.data.problems import FIRST, many_problems, one_problem
-from gpuransac.ransac.engine import fit_members
 from gpuransac.ransac.estimators.choosing import like_input
 from gpuransac.ransac.jobs import Job
 from gpuransac.ransac.options import Keywords, rows_for
 from gpuransac.ransac.outcome import Outcome
 from gpuransac.ransac.progress import Progress, progress_bar
 from gpuransac.ransac.results import Fit, Fits
-from gpuransac.ransac.threshold import RUNGS, fit_at_own_thresholds
+from gpuransac.ransac.threshold import RUNGS, fit_at_any_threshold
+from gpuransac.ransac.validation import strips
 
 
 def fit(
@@ -29,6 +30,8 @@ def fit(
     max_false_alarms: float | None = 1,
     sample_size: int | float | None = None,
     quality: Any = None,
+    normals: Any = "auto",
+    max_angle: float = DEFAULT_MAX_ANGLE,
     seed: int | None = 0,
     backend: str | None = None,
     history: bool = False,
@@ -52,6 +55,10 @@ def fit(
             hold more models that are as well supported. None turns that test off.
         sample_size: A count, or a float share. One above the minimum is fitted by least squares.
         quality: A score for each row, higher for a likelier inlier, which guides the sampling.
+        normals: For a surface in 3D, an (N, 3) array: a row then supports a model only if their
+            normals agree. "auto" estimates them for a `Cone` or a `Torus`, and None goes by
+            distance alone.
+        max_angle: The most degrees between normals that agree.
         seed: The same seed gives the same result. None draws a fresh one.
         backend: "auto", "cuda", "cpu", "cupy" or "numpy"; "cuda:1" names a device.
             ``GPURANSAC_BACKEND`` sets the default.
@@ -79,6 +86,7 @@ def fit(
     problems, backend = one_problem(data), named(backend)
     with device_for(backend, problems.device), progress_bar(1, progress) as bar:
         job = Job.checked(model, problems, threshold, quality, seed, backend, keywords)
+        job = job.with_normals(normals, max_angle)
         outcomes = job.within_memory(_fit_batch, FIRST, bar)
     return Fit(job.call(), 0, outcomes[-1], 0)
 
@@ -95,6 +103,8 @@ def fit_many(
     max_false_alarms: float | None = 1,
     sample_size: int | float | None = None,
     quality: Any = None,
+    normals: Any = "auto",
+    max_angle: float = DEFAULT_MAX_ANGLE,
     seed: int | None = 0,
     backend: str | None = None,
     history: bool = False,
@@ -108,6 +118,7 @@ def fit_many(
         problems: A list with each problem's data, or that data stacked as (B, N, D) arrays and
             padded with NaN.
         threshold: "auto", one for all problems, or one for each. So are `quality` and cameras.
+            `normals` has an array for each.
     """
     keywords = Keywords(
         confidence,
@@ -122,6 +133,7 @@ def fit_many(
     problems, outcomes = many_problems(problems), list[Outcome]()
     with device_for(backend, problems.device), progress_bar(len(problems.counts), progress) as bar:
         job = Job.checked(model, problems, threshold, quality, seed, backend, keywords)
+        job = job.with_normals(normals, max_angle)
         job.within_memory(_fit_the_rest, outcomes, bar)
     return Fits(job.call(), outcomes)
 
@@ -144,7 +156,9 @@ def _fit_batch(job: Job, members: Array, bar: Progress | None) -> list[Outcome]:
         return [Outcome.without_rows(members, size, task.thresholds_of(members))]
     if bar:
         task = task._replace(after_each=bar.after_phase)
-    outcomes = (fit_members if options.is_stated else fit_at_own_thresholds)(task, members)
+    outcomes = fit_at_any_threshold(task, members)
+    if isinstance(model, Cylinder):
+        outcomes += [x for first in outcomes for x in strips.poles(model, task, first)]
     if problems.device is not None or not runner.on_host:
         for outcome in [x for first in outcomes for x in (first, *first.others)]:
             if outcome.residuals is not None:

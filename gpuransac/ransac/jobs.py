@@ -12,10 +12,11 @@ from gpuransac.backends.probing import is_out_of_memory
 from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import check_problem_count
+from gpuransac.ransac.data.normals import are_given, checked_angle, with_normals
 from gpuransac.ransac.data.problems import Problems, Stacked
 from gpuransac.ransac.data.quality import qualities
 from gpuransac.ransac.engine import Task
-from gpuransac.ransac.estimators.choosing import placed
+from gpuransac.ransac.estimators.choosing import Use, estimator_for, placed
 from gpuransac.ransac.options import Defaults, Keywords, Options, checked_thresholds
 from gpuransac.ransac.results import Call
 
@@ -56,7 +57,9 @@ class Job(NamedTuple):
                 f'threshold must be a number for this {type(model).__name__}: "auto" needs a '
                 "model that sets noise_dimensions"
             )
-        options = Options.checked(keywords, seed, Defaults(minimal, usual, runner.memory_budget))
+        least = estimator.policy.min_iterations if estimator else 0
+        defaults = Defaults(minimal, least, usual, runner.memory_budget)
+        options = Options.checked(keywords, seed, defaults)
         is_minimal = options.sample_size == minimal and type(options.sample_size) is int
         if not is_minimal and isinstance(model, ArrayModel) and model.refit is None:
             raise ValueError("a sample_size above the model's own needs an ArrayModel with refit")
@@ -64,6 +67,18 @@ class Job(NamedTuple):
             options = options._replace(is_stated=False)
         task = Task(estimator, problems, thresholds, numbers, options, scores)
         return cls(model, chosen.name, runner, task)
+
+    def with_normals(self, normals: Any, max_angle: Any) -> Job:
+        """For `fit`, which estimates them only for a solver that needs them."""
+        estimator, problems, thresholds = self.task[:3]
+        max_angle, is_given = checked_angle(max_angle), are_given(normals)
+        if not estimator or not problems.columns or not (is_given or estimator.needs_normals):
+            return self
+        check_surface(self.model, estimator)
+        estimator, numbers = estimator_for(self.model, (3,), self.runner, Use.SOLVING)
+        problems = with_normals(problems, normals, max_angle, thresholds, self.runner)
+        task = self.task._replace(estimator=estimator, problems=problems, numbers=numbers)
+        return self._replace(task=task)
 
     def with_budget(self, budget: int) -> Job:
         options = self.task.options._replace(memory_budget=budget)
@@ -109,6 +124,14 @@ class Job(NamedTuple):
             problems.counts,
             *forms,
             self.task.options.history,
+        )
+
+
+def check_surface(model: AnyModel, estimator: Any) -> None:
+    if not estimator.is_surface:
+        raise ValueError(
+            f"normals are for a surface among (N, 3) points, which this {type(model).__name__} "
+            "is not"
         )
 
 

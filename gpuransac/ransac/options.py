@@ -11,8 +11,6 @@ from gpuransac.arguments import checked_count, checked_number
 from gpuransac.backends import on_host
 
 DEFAULT_MAX_ITERATIONS = 100_000
-DEFAULT_MIN_ITERATIONS = 100
-"""Noisy inliers give poor models, so a search goes on past the first all-inlier sample."""
 
 
 class Keywords(NamedTuple):
@@ -32,6 +30,7 @@ class Defaults(NamedTuple):
     """Those that depend on the model or the backend."""
 
     sample_size: int
+    min_iterations: int
     max_iterations: int | None
     memory_budget: int
 
@@ -82,13 +81,13 @@ def _checked(
     history: Any,
     memory_budget: Any,
 ) -> Options:
-    minimal, usual_iterations, budget = defaults
+    minimal, least, usual_iterations, budget = defaults
     if not 0 < checked_number("confidence", confidence) <= 1:
         raise ValueError(f"confidence must be above 0 and at most 1, not {confidence}")
     most_alarms = np.inf if max_false_alarms is None else max_false_alarms
     if not checked_number("max_false_alarms", most_alarms) > 0:
         raise ValueError(f"max_false_alarms must be positive or None, not {max_false_alarms}")
-    least = DEFAULT_MIN_ITERATIONS if min_iterations is None else min_iterations
+    least = least if min_iterations is None else min_iterations
     least = checked_count("min_iterations", least, least=0)
     if max_iterations is None:
         usual = DEFAULT_MAX_ITERATIONS if usual_iterations is None else usual_iterations

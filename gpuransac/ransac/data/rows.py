@@ -137,10 +137,11 @@ def members_where(mask: Array) -> Members:
 
 
 def normalised(fields: Vector, frame: Vector | None) -> Vector:
+    """A normal at the end stays as it is."""
     if frame is None:
         return fields
     center, scale, _ = np.split(frame, 3)
-    return (fields - center) * (1 / scale)
+    return np.append((fields[: len(center)] - center) * (1 / scale), fields[len(center) :])
 
 
 def spread_row(lane: Number, table: Table, rows: Number, picks: Number, phase: Number) -> Vector:

@@ -73,6 +73,8 @@ class Estimator(ABC):
     framed: TracedModel | None = None
     """The model, if it may see centred and scaled rows."""
     is_recordable = False
+    needs_normals = False
+    """Whether the solver takes normals that are not among the model's own columns."""
 
     def on(self, backend: Backend) -> Self:
         twin = copy(self)
@@ -103,6 +105,11 @@ class Estimator(ABC):
         """The most models that one sample gives."""
 
     @property
+    def is_surface(self) -> bool:
+        """In 3D, with formulas that give its normals."""
+        return False
+
+    @property
     def simpler(self) -> Estimator | None:
         """For the model that `Model.simpler` names."""
         return None
@@ -117,8 +124,8 @@ class Estimator(ABC):
         return (first + second) / 2
 
     def _are_in(self, arrays: tuple[int, ...]) -> Array:
-        is_chosen = np.zeros(len(self.columns), bool)
-        is_chosen[list(arrays)] = True
+        count = len(self.columns)
+        is_chosen = np.isin(range(count), arrays) | np.isin(range(-count, 0), arrays)
         return is_chosen.repeat([count or 1 for count in self.columns])
 
     @abstractmethod

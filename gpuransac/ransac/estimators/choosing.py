@@ -1,6 +1,7 @@
 """Putting a model on a backend, and measuring new rows against fitted parameters."""
 
 from contextlib import nullcontext
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,16 @@ from gpuransac.recent import Recent
 
 _MOST_COLUMNS, _MOST_COLUMNS_IN_FORMULAS = 10_000, 1000
 _NO_NUMBERS = np.empty((1, 0))
+
+
+class Use(Enum):
+    """What a surface's rows have normals for."""
+
+    NONE = auto()
+    CHECKING = auto()
+    """A row supports a model only if their normals agree."""
+    SOLVING = auto()
+    """That, and a smaller sample if the model has a solver for one."""
 
 
 class Placed(NamedTuple):
@@ -57,20 +68,24 @@ def placed(model: Any, columns: Columns | None, backend: Backend) -> Placed:
     return _by_value.add(key, made) if key and suited else made
 
 
-def estimator_for(model: AnyModel, columns: Columns, backend: Backend) -> tuple[Estimator, Array]:
+def estimator_for(
+    model: AnyModel, columns: Columns, backend: Backend, normals: Use = Use.NONE
+) -> tuple[Estimator, Array]:
     """With the model's numbers: a row for each problem of the call, or one that they share."""
     suited = model.for_columns(columns)
+    if normals is Use.SOLVING and isinstance(model, Model):
+        suited = model.with_normals() or suited
     if isinstance(suited, ArrayModel):
         _check_width(model, columns, _MOST_COLUMNS)
         return ArrayEstimator(backend, suited, columns), _NO_NUMBERS
     options = NumericOptions(suited := with_integers_as_floats(suited, columns))
     state = snapshot(suited, options.shapes)
-    key = state and (backend, state, columns, *options.shapes.items())
+    key = state and (backend, state, columns, normals, *options.shapes.items())
     if estimator := _by_form.get(key):
         estimator.formulas.traced.model = suited
         return estimator, options.numbers
     _check_width(model, columns, _MOST_COLUMNS_IN_FORMULAS)
-    estimator = FormulaEstimator.of(backend, TracedModel(suited, columns))
+    estimator = FormulaEstimator.of(backend, TracedModel(suited, columns, normals is not Use.NONE))
     return _by_form.add(key, estimator) if key else estimator, options.numbers
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
-from gpuransac.formula import Number, Vector, all_finite, where
+from gpuransac.formula import Number, Vector, all_finite, unit, where
 from gpuransac.formula.program import Table
 from gpuransac.models.base import Model, total_columns
 from gpuransac.models.layout import Layout
@@ -51,6 +51,10 @@ class Formulas:
         model = self.traced.bind(Setting.read(numbers).options)
         return self.traced.update(model, (first + second) / 2, np.zeros(self.traced.dof))
 
+    def slope(self, lane: Number, params: Vector, *rows: Any) -> Vector:
+        model, fields, *_ = residual_of(self.traced, params, lane, *rows)
+        return unit(self.traced.gradient(model, params, fields))
+
     def restore(self, lane: Number, models: Table, numbers: Vector, frame: Vector) -> Vector:
         model = self.traced.bind(Setting.read(numbers).options)
         return self.traced.restore(model, models[lane], frame)
@@ -90,7 +94,8 @@ class FormulaEstimator(Estimator):
         self.noise_dimensions, self.measured_in = model.noise_dimensions, (*model.measured_in,)
         self.directions_in = () if model.features_in else (*model.uncentered,)
         # A user's limit may rule out the model that most rows are near, so every score heeds it.
-        self._is_always_strict = is_users(model, "admits")
+        self._is_always_strict = is_users(model, "admits") or traced.has_normals
+        self.needs_normals = model.solves_with_normals and len(self.columns) == 1
         self.is_strict = type(model).admits is not Model.admits and not self._is_always_strict
         self.framed = traced if traced.is_framed else None
         self.is_regression = bool(model.features_in)
@@ -101,6 +106,12 @@ class FormulaEstimator(Estimator):
     @property
     def solutions(self) -> int:
         return self.formulas.traced.signature.solutions
+
+    @property
+    def is_surface(self) -> bool:
+        traced = self.formulas.traced
+        is_one_number = traced.signature.residual_size == traced.noise_dimensions == 1
+        return self.columns == (3,) and is_one_number and not self.is_regression
 
     @cached_property
     def simpler(self) -> Estimator | None:
@@ -135,6 +146,11 @@ class FormulaEstimator(Estimator):
     def classify(self, params: Array, rows: Rows) -> Any:
         arrays = params, rows.table, rows.setting, rows.frame
         return self.backend.map(self.formulas.classify, rows.lanes, *arrays)
+
+    def normals(self, params: Array, rows: Rows) -> Array:
+        """The shape's own, at each row, if its residual is one number."""
+        arrays = params, rows.table, rows.setting, rows.frame
+        return self.backend.map(self.formulas.slope, rows.lanes, *arrays)
 
     def refine(
         self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array = None

@@ -29,7 +29,9 @@ def measure(
     backend, sample, deviations = estimator.backend, None, None
     if estimator.framed:
         picks = backend.full_lanes(len(table), _FRAME_ROWS)
-        sample = backend.map(_frame_row, picks, table, lanes.counts, dtype=np.float64)
+        sample = backend.map(
+            _frame_row, picks, table[:, : estimator.width], lanes.counts, dtype=np.float64
+        )
         sample = backend.sorted(sample)
         deviations = backend.sorted(backend.map(_deviation, picks, sample))
     frame, single, double = backend.once(

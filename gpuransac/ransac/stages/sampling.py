@@ -37,7 +37,8 @@ def draw(search: Search, state: State, rows: Rows) -> tuple[Array, Lanes]:
     if search.estimator.policy.samples_nearby:
         counts = backend.once(_nearby_count, lanes.counts)[:, 0, 0]
         fewer = Lanes(counts, max(lanes.width // _GUIDED_ONE_IN, 1))
-        nearby = backend.map(_nearby_rows, fewer, samples, rows.table, rows.lanes.counts)
+        points = rows.table[:, : search.estimator.width]
+        nearby = backend.map(_nearby_rows, fewer, samples, points, rows.lanes.counts)
         samples = backend.map(_with_nearby, lanes, samples, nearby, counts)
     return samples, lanes
 

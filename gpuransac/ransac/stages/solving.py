@@ -7,7 +7,7 @@ import numpy as np
 from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector, all_finite, largest, some
 from gpuransac.formula.program import Table
-from gpuransac.models.base import as_row, flatten
+from gpuransac.models.base import flatten
 from gpuransac.models.traced import TracedModel
 from gpuransac.ransac.data.rows import Rows, Setting
 from gpuransac.ransac.estimators.base import PARAMS, Hypotheses, Solved
@@ -104,7 +104,7 @@ class Solver:
         """The model, the sample's rows, and whether they are clear of degeneracy, if it says."""
         setting = Setting.read(numbers)
         model, fields = self._traced.bind(setting.options), [table[at] for at in samples[lane]]
-        sample = [as_row(row, self._traced.columns) for row in fields]
+        sample = [self._traced.sampled(row) for row in fields]
         if (clearance := model.clearance(*sample)) is np.inf:
             return model, sample, None
         numbers = np.concatenate(fields)

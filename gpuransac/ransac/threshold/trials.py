@@ -7,7 +7,7 @@ from gpuransac.ransac.data.problems import Stacked
 from gpuransac.ransac.data.rows import Batch, members_where, spread_row
 from gpuransac.ransac.engine import Task, fit_members
 from gpuransac.ransac.estimators.base import Estimator
-from gpuransac.ransac.options import DEFAULT_MIN_ITERATIONS, Options
+from gpuransac.ransac.options import Options
 from gpuransac.ransac.outcome import Outcome, merged
 from gpuransac.ransac.stages.preparation import usable_rows
 from gpuransac.ransac.stages.termination import iterations_for
@@ -30,7 +30,10 @@ _NEAR_ITS_RUNG = 3.0
 _THIN = 0.15  # a model to which chance gives more rows may be a blur around a better one
 
 
-def fit_at_own_thresholds(task: Task, members: Array) -> list[Outcome]:
+def fit_at_any_threshold(task: Task, members: Array) -> list[Outcome]:
+    """At the one that was stated, or else at each problem's own."""
+    if task.options.is_stated:
+        return fit_members(task, members)
     thresholds = np.empty(len(task.problems.counts))
     thresholds[members], _ = estimate_thresholds(task.estimator, task.batch(members), task.options)
     has_no_noise = np.isnan(thresholds)  # since no row is left over from a sample
@@ -116,7 +119,7 @@ class _Trials:
                 continue
             if len(small := found[batch.counts[found] <= _FEW_ROWS]):
                 ladders = np.outer(self._thresholds[small], _CLOSE_RUNGS)
-                self._climb(small, ladders, cap, least=min(cap, DEFAULT_MIN_ITERATIONS))
+                self._climb(small, ladders, cap, least=min(cap, estimator.policy.min_iterations))
             inliers, rows = self._inliers[found], batch.counts[found]
             beats = self._log_false_alarms[found] <= 0
             is_chance[found] = ~beats

@@ -16,7 +16,7 @@ from gpuransac.formula import Number, Vector, dot, some, where
 from gpuransac.formula.derivatives import linearize
 from gpuransac.formula.matrices import ldl, symmetric, upper_triangle
 from gpuransac.formula.program import Table
-from gpuransac.models.base import split_columns
+from gpuransac.models.base import split_columns, total_columns
 from gpuransac.models.traced import TracedModel
 from gpuransac.ransac.data.rows import GOLDEN, Rows, Setting
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE
@@ -54,7 +54,8 @@ class Conditioning:
         The others are for `weak_directions`. The setting must be in float64.
         """
         dof, one_lane = self._traced.dof, backend.full_lanes(len(best), 1)
-        slopes = backend.map(self.slopes, inliers.lanes, best[:, :, 0], inliers.table, setting)
+        table = inliers.table[:, : total_columns(self._traced.columns)]
+        slopes = backend.map(self.slopes, inliers.lanes, best[:, :, 0], table, setting)
         unweighted = backend.filled((len(best), dof * (dof + 1) // 2, 1), 0, np.float64)
         return backend.iterate(
             _loop(dof), one_lane, inliers.lanes, unweighted, None, setting, slopes
@@ -76,8 +77,9 @@ class Conditioning:
         self, backend: Backend, best: Array, rows: Rows, weak: WeakDirections
     ) -> Array:
         """A mask of the rows that say far more about the weak directions than their noise could."""
-        arrays = best[:, :, 0], rows.table, rows.setting, backend.xp.asarray(weak.vectors)
-        columns = backend.xp.asarray(np.eye(rows.table.shape[1]))
+        table = rows.table[:, : total_columns(self._traced.columns)]
+        arrays = best[:, :, 0], table, rows.setting, backend.xp.asarray(weak.vectors)
+        columns = backend.xp.asarray(np.eye(table.shape[1]))
         each = [backend.map(self.weak_slopes, rows.lanes, *arrays, x[None]) for x in columns]
         return each[0][:, :1] > _TELLING * sum(x[:, 1:] for x in each)
 

@@ -30,7 +30,8 @@ def null_rows(estimator: Estimator, rows: Rows, count: int) -> tuple[Rows, Array
     strewn evenly through their bounding box.
     """
     backend, problems, extent = estimator.backend, len(rows.table), None
-    lanes, arrays = backend.full_lanes(problems, count), (rows.table, rows.lanes.counts)
+    lanes = backend.full_lanes(problems, count)
+    arrays = rows.table[:, : estimator.width], rows.lanes.counts
     if estimator.policy.rows_are_matches:
         table = backend.map(_repairer(estimator.columns[0] or 1), lanes, *arrays, rows.setting)
     else:

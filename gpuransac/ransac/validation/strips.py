@@ -1,0 +1,90 @@
+"""Telling a thin pole from a strip of a wide cylinder.
+
+A pole that is a few thresholds thick also lies on any wide cylinder that runs along it, and one of
+those may hold a sign or an arm as well. Most of its inliers then lie along one of its lines.
+"""
+
+from collections.abc import Iterator
+from copy import copy
+
+import numpy as np
+
+from gpuransac.backends import Array, on_host
+from gpuransac.models import Cylinder
+from gpuransac.ransac.engine import Task
+from gpuransac.ransac.estimators.choosing import Use, estimator_for
+from gpuransac.ransac.outcome import Outcome
+from gpuransac.ransac.standard_errors import normal_equations
+from gpuransac.ransac.state import Status, of_host
+from gpuransac.ransac.threshold import fit_at_any_threshold
+
+_LOOKED_AT, _FEWEST_SEEN, _PROBES = 256, 12, 8  # rows
+_IN_A_STRIP, _ON_THE_POLE = 0.35, 0.65  # of the inliers
+_IN_THRESHOLDS, _IN_RADII = 8, 0.3  # the most that a strip reaches to each side
+_WIDEST_POLE = 1.8  # against its rows' median distance from the middle of the strip
+_NARROWER = 0.6
+
+
+def poles(model: Cylinder, task: Task, wide: Outcome) -> Iterator[Outcome]:
+    """For each problem whose inliers form a strip: a thin cylinder that holds most of them.
+
+    The radius is capped ever lower, until the best one no longer presses against the cap.
+    """
+    if wide.residuals is None:
+        return
+    now, least = of_host(wide.statistics), 0.0 if model.radius is None else model.radius[0]
+    for at, width in _strips(task, wide):
+        cap, rows = _WIDEST_POLE * width, task.problems.counts[wide.members[at]]
+        while cap > max(least, now.threshold[at] / 10):
+            thin = _capped(model, task, wide.members[[at]], max(least, cap / 2), cap)
+            if of_host(thin.statistics).status != Status.OK:
+                break
+            held = int((thin.residuals[0, :rows] <= now.threshold[at]).sum())
+            if held < _ON_THE_POLE * now.support[at]:
+                break
+            yield thin
+            if thin.reports[0, task.estimator.layout.size - 1] < 0.99 * cap:
+                break
+            cap *= _NARROWER
+
+
+def _capped(model: Cylinder, task: Task, member: Array, low: float, high: float) -> Outcome:
+    pole, backend, columns = copy(model), task.estimator.backend, task.estimator.columns
+    object.__setattr__(pole, "radius", np.array([low, high]))
+    use = Use.SOLVING if task.estimator.formulas.traced.has_normals else Use.NONE
+    estimator, numbers = estimator_for(pole, columns, backend, use)
+    # Noise as large as the radius would make the test of ambiguity doubt where the pole is.
+    options = task.options._replace(is_trial=True)
+    task = task._replace(estimator=estimator, numbers=numbers, options=options)
+    outcome = fit_at_any_threshold(task, member)[-1]
+    outcome.equations[False] = normal_equations(pole, columns, backend.name, outcome.reports)
+    return outcome
+
+
+@np.errstate(all="ignore")
+def _strips(task: Task, wide: Outcome) -> Iterator[tuple[int, float]]:
+    """Their places in the outcome, and their rows' median distances from their middles."""
+    now, problems, layout = of_host(wide.statistics), task.problems, task.estimator.layout
+    some = slice(0, wide.residuals.shape[1], wide.residuals.shape[1] // _LOOKED_AT + 1)
+    is_inlier = on_host(wide.residuals[:, some]) <= now.threshold[:, None]
+    is_inlier &= np.arange(some.start, some.stop, some.step) < problems.counts[wide.members, None]
+    xp = np if problems.device is None else task.estimator.backend.xp
+    points = on_host(problems.stack(wide.members, xp)[:, some, :3])
+
+    point, direction, radius = layout.unflatten(wide.reports[:, : layout.size])
+    offsets = points - point[:, None]
+    spokes = offsets - (offsets @ direction[..., None]) * direction[:, None]
+    spokes /= np.sqrt(np.vecdot(spokes, spokes))[..., None]
+    seen, each = is_inlier.sum(axis=1), np.arange(len(spokes))[:, None]
+    places = np.arange(_PROBES) * seen[:, None] // _PROBES
+    probes = np.argsort(~is_inlier, axis=1, kind="stable")[each, places]
+    reach = np.minimum(_IN_THRESHOLDS * now.threshold / radius, _IN_RADII)
+    is_close = (spokes[each, probes] @ spokes.mT > np.cos(reach)[:, None, None]) & is_inlier[
+        :, None
+    ]
+    counts = is_close.sum(axis=2)
+    is_strip = (counts.max(axis=1) >= _IN_A_STRIP * seen) & (seen >= _FEWEST_SEEN)
+    for at in np.flatnonzero(is_strip & (now.has_model > 0)).tolist():
+        own = spokes[at, is_close[at, counts[at].argmax()]]
+        aside = radius[at] * own @ np.cross(direction[at], own[0])
+        yield at, float(np.median(abs(aside - np.median(aside))))
