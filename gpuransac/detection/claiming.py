@@ -1,207 +1,191 @@
 """Taking instances out of the rows, one by one."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array
-from gpuransac.detection.cells import local_proposals, some_of
-from gpuransac.detection.patches import Patch, in_box, patches
-from gpuransac.detection.proposals import Proposals
-from gpuransac.ransac.data.rows import Rows
-from gpuransac.ransac.engine import explore
-from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator
-from gpuransac.ransac.options import Options, rows_for
-from gpuransac.ransac.outcome import false_alarms
-from gpuransac.ransac.plans import subsample_size
-from gpuransac.ransac.stages.termination import iterations_for
-from gpuransac.ransac.state import Statistics
-from gpuransac.ransac.validation import significance
-from gpuransac.ransac.validation.consensus import Consensus
+from gpuransac.backends import Array, on_host
+from gpuransac.detection.competition import winner
+from gpuransac.detection.evidence import false_alarms_of
+from gpuransac.detection.growing import Candidate, grown
+from gpuransac.detection.kinds import Kind
+from gpuransac.detection.proposals import Coverage, Proposals, from_all, from_cells
+from gpuransac.detection.scene import FREE, HOPELESS, SPENT, TRIED, Scene, beside
+from gpuransac.detection.warping import warp_of
+from gpuransac.spatial.tree import LEAF, pieces
 
-_FIRST_PARTS = 64  # the first sweep seeks instances of this part of the rows
-_FINER = 8  # and each later one, so many times smaller ones
-_QUICK_ITERATIONS = 2048
-_SUBSAMPLED_INLIERS = 64  # of the smallest instance that is sought
-_SMALLEST_SUBSAMPLE = 4096
-_MOST_GROWING_STEPS = 12
-_TESTED_INLIERS = 512
-_SURROUNDINGS = 0.25  # of a patch's size
-_STILL_GROWING = 1.01
-_FARTHEST = 1e150  # beyond it, a squared gap overflows
+_FIRST_CELLS, _MORE_CELLS = 64, 8  # of each size in the first sweep; and times that in each next
+_SHARP = 0.62  # as a contrast. Until nothing sharper is left, a model may be a mere slice.
+_PROMISING = 1 / 3  # of `min_inliers`: a candidate with fewer rows is not tried again
+_PATIENCE = 8  # loose proposals in a row that come to nothing
+_LOOKED_AHEAD = 64  # proposals
+_TAIL = 3  # times its own rows, which a model shares with the instance whose noise it fits
+_WORTH_WIDENING = 0.05  # more rows
+_SEAM = 0.05  # of its rows, at least, which a piece shares with the rest of its surface
 
 
 class Claim(NamedTuple):
-    model: Array
-    """(1, parameters, 1), in the search's coordinates."""
-    patch: Patch | None
-    """With a largest gap: where its rows are."""
-    false_alarms: float = np.nan
-    report: Array = None
-    """Of its polish, on the host."""
+    found: Candidate
+    false_alarms: float
 
 
 class Claimer:
-    """Sweeps over the free rows: proposes models, and lets the best claim their inliers."""
+    """Sweeps over the free rows: proposes models, grows the best, and lets them claim rows."""
 
-    def __init__(
-        self,
-        estimator: Estimator,
-        rows: Rows,
-        all_rows: Rows,
-        options: Options,
-        gap: float | None,
-        is_ranked: bool,
-    ) -> None:
-        self._estimator, self._backend, self._options = estimator, estimator.backend, options
-        self._rows, self._all_rows, self._gap, self._is_ranked = rows, all_rows, gap, is_ranked
-        self._rng = np.random.default_rng(options.seed)
-        self._is_free = self._backend.xp.isfinite(rows.table[0, 0])
-        self._least = int(options.min_inliers)
-        self.iterations, self.confidence, self.converged = 0, 1.0, True
-        """Of the samples that were drawn from all free rows alike."""
-        self.has_samples = self.has_models = self.has_refused = False
+    def __init__(self, scene: Scene, kinds: Sequence[Kind], least: int) -> None:
+        self._scene, self._least = scene, least
+        self._kinds = sorted(kinds, key=lambda kind: kind.complexity)
+        self._rng = np.random.default_rng(kinds[0].options.seed)
+        self.claims: list[Claim] = []
+        self._pieces: defaultdict[int, list[Candidate]] = defaultdict(list)
+        """Of each warped claim: those that are too small as yet to be worth a wider threshold."""
+        self.coverage = Coverage(0, True, 1.0, False, False)
+        self.has_refused = False
 
-    def sweeps(self, after_claim: Callable[[int], None]) -> Iterator[list[Claim]]:
-        """Each one's claims. The first seek large instances, and later ones smaller."""
-        parts, is_thorough = _FIRST_PARTS, False
-        while len(free := self._is_free.nonzero()[0]) >= max(
-            self._least, self._estimator.sample_size
-        ):
-            sought, claims = max(self._least, len(free) // parts), []
-            proposals = self._propose(free, sought, is_thorough)
-            while (model := proposals.best(sought)) is not None:
-                proposals.discard(model)
-                model, inliers = self._grown(model.astype(np.float64))
-                for claim, members in self._pieces(model, inliers, sought):
-                    inliers = self._backend.xp.concatenate([inliers, members])
-                    alarms = self._false_alarms(claim.model, members)
-                    if alarms > self._options.max_false_alarms:
-                        self.has_refused = True
-                        continue
-                    self._is_free[members] = False
-                    after_claim(len(members))
-                    claims.append(claim._replace(false_alarms=alarms))
-                # Even if they were too few, or every model like this one would be tried too.
-                proposals.remove(inliers)
-            yield claims
-            if is_thorough and not claims:
-                return
-            is_thorough = sought == self._least and not claims
-            parts *= _FINER
-        self.confidence, self.converged = 1.0, True
+    def sweeps(self, most: int | None, after_claim: Callable[[int], None]) -> Iterator[int]:
+        """After each that found nothing as large, the size of instance that it has ruled out.
 
-    def _propose(self, free: Array, sought: int, is_thorough: bool) -> Proposals:
-        estimator, rows, rng, xp = self._estimator, self._rows, self._rng, self._backend.xp
-        options = self._options._replace(seed=int(rng.integers(2**63)))
-        models = [*local_proposals(estimator, rows, free, sought, options, rng)]
-        models += self._global_proposals(free, sought, options, is_thorough)
-        table = xp.hstack([xp.zeros((estimator.layout.size, 0)), *models]).astype(
-            rows.table.dtype, "C"
-        )
-        picked = some_of(
-            free, max(_SMALLEST_SUBSAMPLE, _SUBSAMPLED_INLIERS * len(free) // sought), rng
-        )
-        return Proposals(estimator, table[None], rows, picked, len(picked) / len(free))
-
-    def _global_proposals(
-        self, free: Array, sought: int, options: Options, is_thorough: bool
-    ) -> list[Array]:
-        """From samples of all free rows, which alone can find an instance that is scattered."""
-        estimator, count = self._estimator, len(free)
-        size = min(int(rows_for(options.sample_size, count, estimator.sample_size)), count)
-        needed = iterations_for(max(sought, size), count, size, options.confidence)
-        most = options.max_iterations if is_thorough else _QUICK_ITERATIONS
-        cap = int(min(max(needed, options.min_iterations, 1), most, options.max_iterations))
-        picked = some_of(
-            free, max(subsample_size(options, estimator.sample_size), 2 * size), self._rng
-        )
-        subsample = self._rows.take(self._backend, picked)
-        options = options._replace(max_iterations=cap, sample_size=size)
-        optima, columns = explore(estimator, subsample, options, self._is_ranked)
-        now = Statistics(*np.ravel(columns).tolist())
-        self.has_samples |= bool(now.samples)
-        self.has_models |= bool(now.models)
-        self.iterations += int(now.iterations)
-        self.converged = bool(now.converged or now.iterations >= needed)
-        of_smallest = 1 - (1 - options.confidence) ** (now.iterations / max(needed, 1))
-        self.confidence = float(max(-np.expm1(now.log_risk), of_smallest))
-        return [optima[0, PARAMS][:, optima[0, SCORE] > 0]] if now.score else []
-
-    def _grown(self, model: Array, patch: Array = None) -> tuple[Array, Array]:
-        """Refit a model to its free inliers, or to those that join a patch, while they grow."""
-        estimator, backend, count, inliers = self._estimator, self._backend, 0, patch
-        for steps_left in reversed(range(_MOST_GROWING_STEPS)):
-            if patch is None or count:
-                params = model[:, :, 0].astype(self._rows.table.dtype)
-                near = (estimator.classify(params, self._rows)[0][0, 0] & self._is_free).nonzero()[
-                    0
-                ]
-                inliers = near if patch is None else self._joined(inliers, near)
-            if len(inliers) <= max(_STILL_GROWING * count, estimator.sample_size) or not steps_left:
-                break
-            count, own = len(inliers), self._all_rows.take(backend, inliers)
-            refined = estimator.refine(
-                model, backend.full_lanes(1, 1), own, estimator.policy.passes
+        The first ones look at only some of the small cells, since large instances may fill them.
+        """
+        scene, cells, is_thorough = self._scene, _FIRST_CELLS, False
+        while len(free := scene.free()) >= self._least:
+            sought = max(self._least, len(free) // cells)
+            if is_thorough:
+                scene.owners[scene.owners == TRIED] = FREE
+            proposals = self._propose(
+                free, sought, sought if most else self._least, cells, is_thorough
             )
-            model = refined[:, PARAMS].copy()
-        return model, inliers
+            sizes = [0]
+            for size in self._claim_from(proposals, is_thorough):
+                after_claim(size)
+                sizes.append(size)
+            if is_thorough and not any(sizes):
+                return
+            if max(sizes) < sought:
+                yield sought
+            is_thorough |= sought == self._least and not any(sizes)
+            cells *= _MORE_CELLS
+        self.coverage = self.coverage._replace(converged=True, confidence=1.0)
 
-    def _pieces(self, model: Array, inliers: Array, sought: int) -> Iterator[tuple[Claim, Array]]:
-        """The instances among a model's inliers, each with its rows."""
-        if len(inliers) < sought:
-            return
-        if self._gap is None:
-            yield Claim(model, None), inliers
-            return
-        numbers = patches(self._points(inliers), self._gap)
-        sizes = np.bincount(numbers)
-        for number in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= sought / 2)]:
-            seeds = inliers[self._backend.xp.asarray(numbers == number)]
-            own, patch = self._grown(model, seeds[self._is_free[seeds]])
-            if len(patch) >= sought:
-                yield Claim(own, Patch(self._points(patch), self._gap)), patch
-
-    def _false_alarms(self, model: Array, members: Array) -> float:
-        """Among the free rows, or for a patch among those around it."""
-        estimator, backend, free = self._estimator, self._backend, self._is_free.nonzero()[0]
-        if self._gap is not None:
-            own = self._points(members)
-            margin = self._gap + _SURROUNDINGS * np.ptp(own, axis=0).max()
-            free = free[backend.xp.asarray(in_box(self._points(free), own, margin))]
-        wanted = _TESTED_INLIERS * len(free) // len(members)
-        subsample = self._rows.take(
-            backend, some_of(free, max(_SMALLEST_SUBSAMPLE, wanted), self._rng)
+    def _propose(
+        self, free: Array, sought: int, smallest: int, cells: int, is_thorough: bool
+    ) -> list[tuple[Kind, Proposals]]:
+        found, coverages = [], []
+        for kind in self._kinds:
+            found += [(kind, x) for x in from_cells(kind, free, smallest, 2 * cells, self._rng)]
+            if kind.is_reported:
+                own, coverage = from_all(kind, free, sought, is_thorough, self._rng)
+                found += [(kind, x) for x in own]
+                coverages.append(coverage)
+        iterations, converged, confidences, has_samples, has_models = zip(*coverages, strict=True)
+        self.coverage = Coverage(
+            self.coverage.iterations + sum(iterations),
+            all(converged),
+            min(confidences),
+            self.coverage.has_samples or any(has_samples),
+            self.coverage.has_models or any(has_models),
         )
-        best = estimator.refine(
-            model.astype(subsample.table.dtype), backend.full_lanes(1, 1), subsample, 1
-        )
-        consensus = Consensus.of(estimator, best, subsample)
-        is_stated = backend.filled((1,), self._options.is_stated, np.float64)
-        inliers = subsample.spread(backend, consensus.inliers, significance.QUICK_ROWS)
-        alarms = significance.quick(estimator, consensus, inliers, is_stated)[0, 0].item()
-        if significance.worst_case(alarms, best[0, INLIERS].item()) > 0:
-            alarms = significance.careful(estimator, consensus, is_stated)[0, 0].item()
-        return float(false_alarms(alarms))
+        return found
 
-    def _joined(self, patch: Array, inliers: Array) -> Array:
-        """The inliers' patch that holds most of an earlier one. It may be up to twice as wide."""
-        xp, gap = self._backend.xp, float(self._gap or 0)
-        points, earlier = self._points(inliers), self._points(patch)
-        is_near = in_box(points, earlier, gap + np.ptp(earlier, axis=0).max() / 2)
-        inliers = inliers[xp.asarray(is_near)]
-        was_in = self._backend.to_host(xp.isin(inliers, patch))
-        if not was_in.any():
-            return inliers[:0]
-        numbers = patches(points[is_near], gap)
-        return inliers[xp.asarray(numbers == np.bincount(numbers[was_in]).argmax())]
+    def _claim_from(self, groups: list[tuple[Kind, Proposals]], is_thorough: bool) -> Iterator[int]:
+        """The rows of each claim."""
+        scene, failures = self._scene, 0
+        for kind, model, seeds, contrast in self._still_open(groups):
+            if contrast < _SHARP and (not is_thorough or failures >= _PATIENCE):
+                return
+            found = grown(kind, model, seeds, fewest=self._least)
+            if self._is_tail(found):
+                scene.owners[found.rows] = SPENT
+                continue
+            if is_promising := len(found.agreeing) >= max(self._least * _PROMISING, 2):
+                found = winner(found, self._kinds, self._least, int(self._rng.integers(2**63)))
+                if not found.kind.is_reported and scene.share_with_normals(found.rows) < 0.5:
+                    continue  # it may be a side of a thin pole
+            if (is_thorough or found.contrast >= _SHARP) and self._claim(found):
+                failures = 0
+                yield len(found.rows)
+                continue
+            failures += contrast < _SHARP
+            scene.owners[seeds[scene.owners[seeds] == FREE]] = TRIED
+            scene.owners[found.rows] = TRIED if is_promising else HOPELESS
 
-    def _points(self, indices: Array) -> Array:
-        return first_array(self._estimator, self._all_rows, indices)
+    def _still_open(
+        self, groups: list[tuple[Kind, Proposals]]
+    ) -> Iterator[tuple[Kind, Array, Array, float]]:
+        """By merit, each whose seeds have been neither claimed nor tried meanwhile."""
+        xp, places = self._scene.xp, [(x, at) for x in groups for at in range(len(x[1].merits))]
+        if not places:
+            return
+        seeds = xp.concatenate([x.seeds for _, x in groups])
+        order = np.argsort(-np.concatenate([x.merits for _, x in groups]), kind="stable")
+        for piece in pieces(len(order), _LOOKED_AHEAD):
+            waiting = order[piece]
+            while len(waiting):
+                owners = on_host(self._scene.owners[seeds[xp.asarray(waiting)]])
+                is_open = ((owners <= FREE).mean(axis=1) > 0.5) & (
+                    (owners == FREE).mean(axis=1) > 0.3
+                )
+                if len(waiting := waiting[is_open]):
+                    (kind, own), at = places[waiting[0]]
+                    yield kind, own.models[at, None, :, None], own.seeds[at], own.contrasts[at]
+                    waiting = waiting[1:]
+
+    def _claim(self, found: Candidate) -> bool:
+        scene = self._scene
+        if len(found.rows) < self._least or not found.is_surface:
+            return False
+        if self._joins_a_neighbour(found):
+            return True
+        alarms = false_alarms_of(found, self._rng)
+        if alarms > found.kind.options.max_false_alarms:
+            self.has_refused = True
+            return False
+        scene.owners[found.rows] = len(self.claims)
+        self.claims.append(Claim(found._replace(taken=None), alarms))
+        return True
+
+    def _is_tail(self, found: Candidate) -> bool:
+        """Whether its rows are strewn among those of one instance, most of which it fits too."""
+        if len(found.taken) <= _TAIL * len(found.rows):
+            return False
+        xp = self._scene.xp
+        both = xp.sort(xp.concatenate([found.rows, found.taken]))
+        owners = self._scene.owners[both]
+        among = owners[beside(both, owners <= FREE, LEAF)]
+        return _commonest(among)[1] > _TAIL * len(found.rows)
+
+    def _joins_a_neighbour(self, found: Candidate) -> bool:
+        """It does if it is a piece of the same warped surface, which they share a seam of."""
+        scene, kind = self._scene, found.kind
+        if not (kind.uses_normals and scene.has_known_normals):
+            return False
+        seam = found.taken[kind.squares(found.model, found.taken, with_normals=True) < 0.25]
+        number, count = _commonest(scene.owners[seam])
+        if count < _SEAM * len(found.rows):
+            return False
+        other = self.claims[number].found
+        parts = [other, *self._pieces[number], found]
+        if (warp := warp_of(other.kind, other.model, parts)) is None:
+            return False
+        if sum(len(x.rows) for x in parts[1:]) < _WORTH_WIDENING * len(other.rows):
+            self._pieces[number].append(found)
+            scene.owners[found.rows] = number
+            return True
+        rows = scene.xp.sort(scene.xp.concatenate([x.rows for x in parts]))
+        before, scene.owners[rows] = scene.owners[rows], FREE
+        whole = grown(other.kind, warp[0], rows, warp[1])
+        scene.owners[rows] = before
+        is_joined = len(whole.rows) > len(other.rows) + len(found.rows) / 2
+        if is_joined:
+            self.claims[number] = self.claims[number]._replace(found=whole._replace(taken=None))
+            scene.owners[whole.rows], self._pieces[number] = number, []
+        return is_joined
 
 
-def first_array(estimator: Estimator, all_rows: Rows, indices: Array) -> Array:
-    """Some rows' points, on the host: those among which gaps are measured."""
-    points = all_rows.table[0].T.take(indices, axis=0)[:, : estimator.columns[0] or 1]
-    return estimator.backend.to_host(points).astype(np.float64).clip(-_FARTHEST, _FARTHEST)
+def _commonest(owners: Array) -> tuple[int, int]:
+    """The instance that has most of some rows, and how many."""
+    owners = on_host(owners[(owners > FREE) & (owners < SPENT)])
+    numbers, counts = np.unique(owners, return_counts=True)
+    return (int(numbers[counts.argmax()]), int(counts.max())) if len(counts) else (0, 0)

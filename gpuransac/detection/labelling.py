@@ -1,115 +1,132 @@
 """Giving each row to its nearest instance, and refitting each instance to its rows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array
-from gpuransac.detection.claiming import Claim, first_array
-from gpuransac.ransac.data.rows import Batch, Rows
-from gpuransac.ransac.estimators.base import Estimator
+from gpuransac.backends import Array, on_host
+from gpuransac.detection.claiming import Claim
+from gpuransac.detection.kinds import Kind
+from gpuransac.detection.scene import Box, Scene, beside, evenly
 from gpuransac.ransac.stages.finishing import reported
+from gpuransac.spatial.patches import touches
+from gpuransac.spatial.tree import pieces
 
 _MOST_ROUNDS = 8
-_SETTLED = 5e-3  # the share of labelled rows that may still change
-_POLISH_PASSES = 10
-_SHADOW = 0.2
+_SETTLED = 0.01  # the share of an instance's rows that may still change
+_POLISH_PASSES, _POLISHED_ROWS = 10, 1 << 18
+_ROWS_AT_ONCE = 1 << 18
 _OWN_SHARE = 0.5  # of `min_inliers`: an instance with fewer rows that no other fits is redundant
 
 
 class Instance(NamedTuple):
-    claim: Claim
-    params: Array
-    """On the host, in the data's frame."""
-    n_inliers: int
+    kind: Kind
+    model: Array
+    report: Array
+    """Of its polish, on the host. It begins with the parameters in the data's frame."""
+    width: float
+    false_alarms: float
+    rows: Array
+    """Those that it was fitted to; and in the end, those that have its label."""
     reached: Array
     """The inliers that it may be given."""
-    distances: Array
+    costs: Array
+    """Their distances in thresholds, and more for those whose normals disagree."""
 
 
-class Labeller:
-    def __init__(self, estimator: Estimator, batch: Batch, all_rows: Rows, least: int) -> None:
-        """`all_rows` lend their frame to the batch, which also has rows that are not finite."""
-        self._estimator, self._backend, self._least = estimator, estimator.backend, least
-        self._rows = all_rows._replace(table=batch.table, lanes=batch.lanes)
-        self._constants = estimator.backend.xp.asarray(batch.constants)
-        self._one_lane = estimator.backend.full_lanes(1, 1)
-        self._instances, self._labels = self._sorted_out([])
+def labelled(scene: Scene, claims: Sequence[Claim], least: int, most: int | None) -> list[Instance]:
+    """At most so many of those that are reported, largest first."""
+    instances = [
+        fitted(x.kind, x.model, x.width, alarms, x.rows, x.agreeing) for x, alarms in claims
+    ]
+    for _ in range(_MOST_ROUNDS):
+        instances, owns = _sorted_out(scene, instances, least)
+        if most is not None:
+            kept = _largest(instances, [len(x) for x in owns])[:most]
+            is_kept = [at in kept or not x.kind.is_reported for at, x in enumerate(instances)]
+            instances = [x for x, keep in zip(instances, is_kept, strict=True) if keep]
+            instances, owns = _sorted_out(scene, instances, least)
+        changed = [at for at, x in enumerate(instances) if _has_changed(scene, x.rows, owns[at])]
+        if not changed:
+            break
+        for at in changed:
+            x = instances[at]
+            instances[at] = fitted(x.kind, x.model, x.width, x.false_alarms, owns[at], owns[at])
+    else:
+        instances, owns = _sorted_out(scene, instances, least)
+    return [instances[at]._replace(rows=owns[at]) for at in _largest(instances, map(len, owns))]
 
-    def add(self, claims: list[Claim]) -> int:
-        """Gives how many instances there now are."""
-        if claims:
-            together = [*self._instances, *map(self._measured, claims)]
-            self._instances, self._labels = self._sorted_out(together)
-        return len(self._instances)
 
-    def finish(self, most: int | None) -> tuple[list[Instance], Array]:
-        """At most so many instances, largest first, and each row's label."""
-        instances, labels = self._instances, self._labels
-        if most is not None and len(instances) > most:
-            order = np.argsort([-x for x in self._counts(instances, labels)], kind="stable")
-            instances, labels = self._sorted_out([instances[at] for at in sorted(order[:most])])
-        for _ in range(_MOST_ROUNDS):
-            refitted = [
-                self._refitted(x.claim, x.reached[labels[x.reached] == number])
-                for number, x in enumerate(instances)
-            ]
-            before, (instances, labels) = labels, self._sorted_out([*map(self._measured, refitted)])
-            if (labels != before).sum() <= _SETTLED * (labels >= 0).sum():
-                break
-        order = np.argsort([-x for x in self._counts(instances, labels)], kind="stable")
-        numbers = self._backend.xp.asarray(np.append(order.argsort(), -1))
-        return [instances[at] for at in order], numbers[labels]
+def fitted(
+    kind: Kind, model: Array, width: float, false_alarms: float, rows: Array, trusted: Array
+) -> Instance:
+    """Polished on the `trusted` rows. With a largest gap, it reaches that far from its `rows`."""
+    scene, estimator, xp = kind.scene, kind.estimator, kind.scene.xp
+    own = kind.rows(evenly(trusted, _POLISHED_ROWS), width=width)
+    model, report = reported(estimator, model, own, _POLISH_PASSES, estimator.dof)
+    model, params = model.copy(), xp.ascontiguousarray(report[:, : estimator.layout.size, 0])
 
-    def _measured(self, claim: Claim) -> Instance:
-        estimator, rows, xp = self._estimator, self._rows, self._backend.xp
-        params = xp.ascontiguousarray(estimator.restore(claim.model, self._one_lane, rows)[:, :, 0])
-        distances = estimator.distances(params, rows.table, rows.lanes, self._constants)
-        reached = inliers = (distances[0, 0] <= self._constants[0, 0]).nonzero()[0]
-        if claim.patch is not None:
-            points = first_array(estimator, rows, inliers)
-            reached = inliers[xp.asarray(claim.patch.touches(points))]
-        on_host = self._backend.to_host(params)[0]
-        return Instance(claim, on_host, len(inliers), reached, distances[0, 0][reached])
+    box = Box.around(scene.points(rows)).widened(0, scene.gap) if scene.gap else None
+    near = kind.reach(model, width, box)
+    distances = xp.concatenate(
+        [
+            kind.distances(params, scene.rows.take(near[piece], axis=0))
+            for piece in pieces(len(near), _ROWS_AT_ONCE)
+        ]
+        or [xp.zeros(0)]
+    )
+    is_inlier = distances <= width * kind.threshold
+    near, costs = near[is_inlier], (distances[is_inlier] / kind.threshold).astype(np.float32)
+    is_reached = xp.ones(len(near), bool)
+    if kind.uses_normals:
+        agrees = kind.squares(model, near, with_normals=True) < np.inf
+        costs[~agrees] += width
+        is_reached = beside(near, agrees)
+    if scene.gap:
+        others = (is_reached & ~_are_in(near, rows)).nonzero()[0]
+        is_reached[others] = touches(scene.points(near[others]), scene.points(rows), scene.gap)
+    facts = on_host(report)[:, :, 0], width, false_alarms, rows
+    return Instance(kind, model, *facts, near[is_reached], costs[is_reached])
 
-    def _refitted(self, claim: Claim, members: Array) -> Claim:
-        own = self._rows.take(self._backend, members)
-        model, report = reported(
-            self._estimator, claim.model, own, _POLISH_PASSES, self._estimator.dof
-        )
-        return claim._replace(model=model.copy(), report=self._backend.to_host(report)[:, :, 0])
 
-    def _sorted_out(self, instances: list[Instance]) -> tuple[list[Instance], Array]:
-        """Drop the weakest while any has too few rows, since the others may then gain some."""
-        xp, rows = self._backend.xp, self._rows.lanes.width
-        while True:
-            labels, nearest = xp.full(rows, -1, np.int32), xp.full(rows, np.inf)
-            takers = xp.zeros(rows, np.int32)
-            for number, (*_, reached, distances) in enumerate(instances):
-                is_nearer = distances < nearest[reached]
-                won = reached[is_nearer]
-                labels[won], nearest[won] = number, distances[is_nearer]
-                takers[reached] += 1
-            own = [int((takers[x.reached] == 1).sum()) for x in instances]
-            strengths = np.minimum(np.divide(own, _OWN_SHARE), self._counts(instances, labels))
-            strengths[self._shadows(instances, own)] = 0
-            if not instances or strengths.min() >= self._least:
-                return instances, labels
-            del instances[len(instances) - 1 - strengths[::-1].argmin()]
+def _sorted_out(
+    scene: Scene, instances: list[Instance], least: int
+) -> tuple[list[Instance], list[Array]]:
+    """Drop the weakest while any has too few rows, since the others may then gain some."""
+    xp = scene.xp
+    while True:
+        labels, lowest = xp.full(len(scene), -1, np.int32), xp.full(len(scene), np.inf, np.float32)
+        is_shared = xp.zeros(len(scene), bool)
+        for number, (*_, reached, costs) in enumerate(instances):
+            earlier = lowest[reached]
+            is_shared[reached] = earlier < np.inf
+            won = reached[is_nearer := costs < earlier]
+            labels[won], lowest[won] = number, costs[is_nearer]
+        owns = [x.reached[labels[x.reached] == at] for at, x in enumerate(instances)]
+        alone = [int((~is_shared[x.reached[x.costs <= x.width]]).sum()) for x in instances]
+        strengths = np.minimum(np.divide(alone, _OWN_SHARE), [len(x) for x in owns])
+        weak = np.flatnonzero(strengths < least)[::-1]
+        if not len(weak):
+            return instances, owns
 
-    def _shadows(self, instances: list[Instance], own: list[int]) -> list[int]:
-        """Those that add only the tail of the noise to much of an earlier instance."""
-        xp, shadows = self._backend.xp, []
-        first = xp.full(self._rows.lanes.width, -1, np.int32)
-        for number, (instance, alone) in enumerate(zip(instances, own, strict=True)):
-            earlier = first[instance.reached]
-            if number and alone < _SHADOW * len(earlier):
-                shared = self._backend.to_host(xp.bincount(earlier + 1, minlength=number + 1))[1:]
-                sizes = np.array([len(x.reached) for x in instances[:number]])
-                if ((shared > _SHADOW * sizes) & (alone < _SHADOW * shared)).any():
-                    shadows.append(number)
-            first[instance.reached[earlier < 0]] = number
-        return shadows
+        dropped, may_gain = set(), xp.zeros(len(scene), bool)
+        for at in weak[np.argsort(strengths[weak], kind="stable")].tolist():
+            if not may_gain[instances[at].reached].any():
+                may_gain[instances[at].reached] = True
+                dropped.add(at)
+        instances = [x for at, x in enumerate(instances) if at not in dropped]
 
-    def _counts(self, instances: list[Instance], labels: Array) -> list[int]:
-        return [int((labels[x.reached] == number).sum()) for number, x in enumerate(instances)]
+
+def _largest(instances: list[Instance], sizes: Array) -> list[int]:
+    order = np.argsort([-size for size in sizes], kind="stable").tolist()
+    return [at for at in order if instances[at].kind.is_reported]
+
+
+def _has_changed(scene: Scene, before: Array, after: Array) -> bool:
+    common = int(_are_in(after, before).sum())
+    return len(before) + len(after) - 2 * common > _SETTLED * len(after)
+
+
+def _are_in(indices: Array, rising: Array) -> Array:
+    return rising[rising.searchsorted(indices).clip(0, len(rising) - 1)] == indices

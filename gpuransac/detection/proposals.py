@@ -1,85 +1,161 @@
-"""Ranking proposed models while rows are taken away from them."""
+"""Proposing models from neighbourhoods, and from all free rows.
+
+A structure that is a thousandth of a cloud may fill one cell of it. So the free rows are cut into
+cells of several sizes, which the engine fits as one batch of small problems.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array
+from gpuransac.backends import Array, module_of, on_host
+from gpuransac.detection.kinds import Kind
+from gpuransac.detection.scene import some_of
 from gpuransac.ransac.data.rows import Rows
-from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator
+from gpuransac.ransac.engine import explore
+from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE
+from gpuransac.ransac.options import rows_for
+from gpuransac.ransac.plans import subsample_size
+from gpuransac.ransac.stages.termination import iterations_for
+from gpuransac.ransac.state import Statistics
+from gpuransac.spatial.tree import pieces
 
-_LEAST_SCORE = 0.35  # of the inliers asked for; an inlier scores about 0.8, and subsamples vary
-_ROOM_TO_GROW = 3  # a model from one cell may fit this many times more rows once it is refined
-_STILL_GROWN = 0.8  # of its score; a model that loses more may now be best somewhere else
-_GROWING_PASSES = 12
-_ROWS_GROWN_AT_ONCE = 200_000
-_STANDARD_ERRORS = 3
-_EVEN = 2 / 3  # the mean score of rows that fill the threshold evenly
+SHELL = 3.0
+"""A model's *contrast* is its score against that under a threshold so many times as wide. It is
+near 1 for a true structure, 0.55 for a tangent, and a third for a slice through anything."""
 
-
-class Proposals:
-    """Scored on a subsample of the free rows. Each is refined only when it might be the best."""
-
-    def __init__(
-        self, estimator: Estimator, models: Array, rows: Rows, picked: Array, share: float
-    ) -> None:
-        """`models` is (1, parameters, models); `picked` is that `share` of free `rows`."""
-        self._estimator, self._backend, self._models = estimator, estimator.backend, models
-        self._rows, self._picked, self._share = rows, picked, share
-        self._scores = self._score(picked)
-        self._inliers = np.full(len(self._scores), np.inf)
-        """Infinite for a model that has yet to be refined."""
-
-    def best(self, least: int) -> Array:
-        """The best (1, parameters, 1) model that may have so many inliers, or None."""
-        while True:
-            is_rough = np.isinf(self._inliers)
-            doubt = _STANDARD_ERRORS * np.sqrt(least * self._share * (1 - self._share))
-            hopes = self._scores * np.where(is_rough, _ROOM_TO_GROW, 1)
-            hopes[self._inliers + doubt < least * self._share] = 0
-            hopes[hopes < _LEAST_SCORE * least * self._share] = 0
-            if not hopes.any() or not len(self._picked):
-                return None
-            hopes[~is_rough] *= _tightness(self._scores[~is_rough], self._inliers[~is_rough])
-            if not is_rough[leader := hopes.argmax()]:
-                return self._models[:, :, leader : leader + 1].copy()
-            waiting = np.flatnonzero(is_rough & (hopes > 0))
-            at_once = max(_ROWS_GROWN_AT_ONCE // len(self._picked), 4)
-            self._grow(waiting[np.argsort(-hopes[waiting], kind="stable")[:at_once]])
-
-    def remove(self, indices: Array) -> None:
-        """Rows that no longer count for any model."""
-        is_gone = self._backend.xp.isin(self._picked, indices)
-        left = self._scores - self._score(self._picked[is_gone])
-        self._inliers[left < _STILL_GROWN * self._scores] = np.inf
-        is_grown = np.isfinite(self._inliers) & (self._scores > 0)
-        self._inliers[is_grown] *= left[is_grown] / self._scores[is_grown]
-        self._scores, self._picked = left, self._picked[~is_gone]
-
-    def discard(self, model: Array) -> None:
-        is_it = self._backend.to_host((self._models == model).all(axis=(0, 1)))
-        self._scores[is_it] = 0
-
-    def _score(self, indices: Array) -> Array:
-        backend, count = self._backend, self._models.shape[2]
-        if not len(indices) or not count:
-            return np.zeros(count)
-        subsample, lanes = self._rows.take(backend, indices), backend.full_lanes(1, count)
-        return backend.to_host(self._estimator.score(self._models, lanes, subsample))[0, 0].astype(
-            float
-        )
-
-    def _grow(self, chosen: Array) -> None:
-        backend, positions = self._backend, self._backend.xp.asarray(chosen)
-        models, lanes = self._models.take(positions, axis=2), backend.full_lanes(1, len(chosen))
-        subsample = self._rows.take(backend, self._picked)
-        refined = self._estimator.refine(models, lanes, subsample, _GROWING_PASSES)
-        self._models[:, :, positions] = refined[:, PARAMS]
-        on_host = backend.to_host(refined)[0]
-        self._scores[chosen], self._inliers[chosen] = on_host[SCORE], on_host[INLIERS]
+_ROWS_OF_A_CELL = 128  # that are looked at
+_SAMPLES_IN_A_CELL = 4  # at least
+_LEAST_SHARE = 0.1  # of a cell
+_FEW_CELLS = 32  # from there on, every second size is enough
+_CELLS_AT_ONCE = 4096
+_SEEDS = 24
+_QUICK_ITERATIONS = 2048
+_CLEAR_CONTRAST, _DOUBLINGS_A_CONTRAST = 0.85, 40
 
 
-def _tightness(scores: Array, inliers: Array) -> Array:
-    """From 1 for inliers without noise, to nearly 0 for those that a model merely cuts through.
+class Proposals(NamedTuple):
+    models: Array
+    """(proposals, parameters)."""
+    seeds: Array
+    """For each, some of its inliers."""
+    contrasts: Array
+    merits: Array
+    """Sharp ones go first, and among those large ones. Both are on the host."""
 
-    A straight line through many spans of wire holds more rows than any of them, but must wait.
-    """
-    return np.maximum((scores / np.maximum(inliers, 1) - _EVEN) / (1 - _EVEN), 0.05) ** 4
+
+class Coverage(NamedTuple):
+    """What the samples from all free rows have ruled out."""
+
+    iterations: int
+    converged: bool
+    confidence: float
+    has_samples: bool
+    has_models: bool
+
+
+def cut_into_cells(
+    free: Array, smallest: int, sample_size: int, most: int, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """(cells, rows) of indices, with the rows that each stands for; at `most` so many of a size."""
+    xp, fewest = module_of(free), _SAMPLES_IN_A_CELL * sample_size
+    by_width: dict[int, list[tuple[int, int]]] = {}
+    size = max(int(0.7 * smallest), fewest)
+    while (count := len(free) // size) > 1:
+        # The cuts move, so that a structure on one may lie whole in a cell the next time.
+        starts = np.arange(count + 1) * size - rng.integers(size)
+        starts = rng.permutation(starts.clip(0, len(free) - size))[:most]
+        own = by_width.setdefault(min(size, max(_ROWS_OF_A_CELL, fewest)), [])
+        own += [(start, size) for start in starts.tolist()]
+        size *= 4 if count > 2 * _FEW_CELLS else 2
+    for width, cells in by_width.items():
+        for piece in pieces(len(cells), _CELLS_AT_ONCE):
+            starts, sizes = np.array(cells[piece]).T
+            edges = np.arange(width + 1) * sizes[:, None] // width
+            places = starts[:, None] + rng.integers(edges[:, :-1], edges[:, 1:])
+            yield free[xp.asarray(places)], sizes
+
+
+def from_cells(
+    kind: Kind, free: Array, smallest: int, most: int, rng: np.random.Generator
+) -> Iterator[Proposals]:
+    solver = kind.solver_for(free)
+    for cells, sizes in cut_into_cells(free, smallest, solver.sample_size, most, rng):
+        rows = kind.normalised(cells)
+        best, now = kind.search_quickly(rows, solver, int(rng.integers(2**63)))
+        if now.score.any():
+            least = solver.sample_size + _LEAST_SHARE * cells.shape[1]
+            yield _rated(kind, best, rows, cells, sizes, least)
+
+
+def from_all(
+    kind: Kind, free: Array, smallest: int, is_thorough: bool, rng: np.random.Generator
+) -> tuple[list[Proposals], Coverage]:
+    """Only samples of all free rows can find an instance that is scattered."""
+    options, count, xp = kind.options, len(free), kind.scene.xp
+    is_minimal = options.sample_size == kind.estimator.sample_size and options.sample_size > 1
+    solver = kind.solver_for(free) if is_minimal else kind.checking
+    size = rows_for(
+        solver.sample_size if is_minimal else options.sample_size, count, solver.sample_size
+    )
+    size = min(int(size), count)
+    needed = iterations_for(max(smallest, size), count, size, options.confidence)
+    most = options.max_iterations if is_thorough else _QUICK_ITERATIONS
+    cap = int(min(max(needed, options.min_iterations, 1), most, options.max_iterations))
+    options = options._replace(
+        max_iterations=cap,
+        min_iterations=min(options.min_iterations, cap),
+        sample_size=size,
+        seed=int(rng.integers(2**63)),
+    )
+    picked = some_of(free, max(subsample_size(kind.options, solver.sample_size), 2 * size), rng)
+    if (quality := kind.scene.quality) is not None:
+        ranks = xp.where(xp.isnan(quality[picked]), np.inf, -quality[picked])
+        picked = picked[xp.argsort(ranks, kind="stable")]
+    rows = kind.normalised(picked[None])
+    optima, columns = explore(solver, rows, options, quality is not None)
+
+    now = Statistics(*np.ravel(columns).tolist())
+    of_smallest = 1 - (1 - options.confidence) ** (now.iterations / max(needed, 1))
+    coverage = Coverage(
+        int(now.iterations),
+        bool(now.converged or now.iterations >= needed),
+        float(max(-np.expm1(now.log_risk), of_smallest)),
+        bool(now.samples),
+        bool(now.models),
+    )
+    if not now.score:
+        return [], coverage
+    best = xp.ascontiguousarray(optima[0].T[optima[0, SCORE] > 0])
+    lanes = kind.backend.full_lanes(len(best), len(picked))
+    rows = Rows(rows.table, lanes, rows.setting.repeat(len(best), axis=0))
+    cells = xp.broadcast_to(picked, (len(best), len(picked)))
+    least = 0.2 * smallest * len(picked) / count
+    return [_rated(kind, best, rows, cells, np.full(len(best), count), least)], coverage
+
+
+def _rated(
+    kind: Kind, best: Array, rows: Rows, cells: Array, sizes: Array, least: float
+) -> Proposals:
+    """From each cell's refined model, if it has over so many inliers."""
+    backend, xp, (count, width) = kind.backend, kind.scene.xp, cells.shape
+    models = xp.ascontiguousarray(best[:, PARAMS])
+    if len(rows.table) < count:
+        rows = rows._replace(table=rows.table.repeat(count, axis=0))
+    places, inliers = backend.compact(kind.checking.classify(models, rows)[0], rows.lanes)
+    each = xp.arange(count)[:, None]
+    seeds = cells[each, places[each, 0, xp.arange(_SEEDS) * inliers.counts[:, None] // _SEEDS]]
+
+    shell = rows._replace(table=rows.table[:, : kind.estimator.width]).widened(backend, SHELL)
+    loose = kind.estimator.score(models[:, :, None], backend.full_lanes(count, 1), shell)
+    scores, counts = on_host(best[:, [SCORE, INLIERS]]).T.astype(float)
+    free_fits = kind.estimator.sample_size / 2
+    contrasts = np.fmax(scores - free_fits, 0) / np.fmax(on_host(loose)[:, 0, 0], 1)
+    merits = np.log2(np.fmax(scores, 1) * sizes / width)
+    merits += _DOUBLINGS_A_CONTRAST * np.minimum(contrasts, _CLEAR_CONTRAST)
+    kept = np.flatnonzero(counts > least)
+    on_device = xp.asarray(kept)
+    return Proposals(
+        models[on_device].astype(np.float64), seeds[on_device], contrasts[kept], merits[kept]
+    )

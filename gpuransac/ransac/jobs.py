@@ -77,8 +77,12 @@ class Job(NamedTuple):
         check_surface(self.model, estimator)
         estimator, numbers = estimator_for(self.model, (3,), self.runner, Use.SOLVING)
         problems = with_normals(problems, normals, max_angle, thresholds, self.runner)
-        task = self.task._replace(estimator=estimator, problems=problems, numbers=numbers)
-        return self._replace(task=task)
+        options = self.task.options
+        if options.sample_size == self.task.estimator.sample_size > 1:
+            options = options._replace(sample_size=estimator.sample_size)
+        return self._replace(
+            task=Task(estimator, problems, thresholds, numbers, options, self.task.quality)
+        )
 
     def with_budget(self, budget: int) -> Job:
         options = self.task.options._replace(memory_budget=budget)

@@ -26,6 +26,7 @@ _LEAST_WEIGHT = 3.0  # of a neighbourhood, in which the point itself has 1
 # Ratios of variances: across the surface to its shorter side, and that to its longer.
 _THICKEST, _NARROWEST = 0.2, 0.12
 _LEAST_FILLED = 0.08  # a disc has 0.6, and a scan line around a pipe 0
+_MOST_TURN = 0.35  # radians, between the normals of the neighbourhood and of the point
 _FARTHEST_OFF = 9.0  # the point's squared height over the surface, in variances
 
 
@@ -39,6 +40,7 @@ def local_normals(backend: Backend, points: Array, roughness: float = 0.0) -> No
     """Of finite (N, 3) points that are in the tree's order.
 
     Bumps up to `roughness` are not part of the surface, so neighbourhoods are wider if they can be.
+    One that is thicker than that, as at an edge or around a thin pipe, gives no normal.
     """
     xp, leaves = backend.xp, -(-len(points) // LEAF)
     vectors, on_surface = xp.zeros((leaves, LEAF, 3), np.float32), xp.zeros((leaves, LEAF), bool)
@@ -48,12 +50,14 @@ def local_normals(backend: Backend, points: Array, roughness: float = 0.0) -> No
         own, others = around.in_their_frames(_leaves(points, chosen), chosen // thinning)
         lanes, rows = (backend.full_lanes(len(chosen), x.shape[2]) for x in (own, others))
         sums = backend.reduce(_moments, lanes, rows, own, others)
-        found, is_surface = backend.map(_normal, lanes, sums)
+        widths = around.widths(chosen // thinning)
+        thickest = ((roughness or np.inf) / widths.clip(roughness or 1)).clip(0, 1).astype(np.float32)
+        found, is_surface = backend.map(_normal, lanes, sums, thickest)
         is_new = is_surface[:, 0] & ~is_done[chosen]
         is_taken = is_new[..., None] | (thinning == 1)
         vectors[chosen] = xp.where(is_taken, found.mT, vectors[chosen])
         on_surface[chosen] |= is_new
-        is_wide = around.widths(chosen // thinning) >= _WIDTH_IN_BUMPS * roughness
+        is_wide = widths >= _WIDTH_IN_BUMPS * roughness
         is_done[chosen] |= on_surface[chosen] & is_wide[:, None]
 
     for thinning in _THINNINGS:
@@ -134,7 +138,7 @@ def _moments(lane: Number, row: Number, own: Table, others: Table) -> list[Numbe
     return [weight, *weighted, *[weighted[i] * lifted[j] for i, j in upper_triangle(4)]]
 
 
-def _normal(lane: Number, sums: Table) -> Any:
+def _normal(lane: Number, sums: Table, thickest: Number) -> Any:
     weight, means = sums[lane][0], sums[lane][1:] * (1 / sums[lane][0])
     covariance = symmetric(means[4:], 4) - np.outer(means[:4], means[:4])
     spread = sum(covariance.diagonal()[:3])
@@ -149,10 +153,17 @@ def _normal(lane: Number, sums: Table) -> Any:
     half, product = (1 - across) / 2, normal @ adjugate @ normal
     shorter = half - np.sqrt(np.fmax(half * half - product, 0.0))
 
-    # On a circle, the squared length is a linear function of the offset.
-    explained = slopes @ inverse(shape + np.outer(normal, normal)) @ slopes
-    is_filled = covariance[3, 3] / spread - explained > _LEAST_FILLED * spread
+    # On a circle, the squared length is a linear function of the offset within the plane.
+    bend = dot(slopes, normal)
+    linear = inverse(shape + np.outer(normal, normal)) @ (slopes - bend * normal)
+    filling = covariance[3, 3] / spread - dot(linear, slopes)
+    # The rest of it bends the plane into a sphere, whose normal at the point is the better one.
+    turn = linear * (bend / filling)
+
     is_flat = (across < _THICKEST * shorter) & (shorter > _NARROWEST * (2 * half - shorter))
+    is_thin = across * spread < thickest * thickest
     is_on_it = dot(normal, means[:3]) ** 2 < _FARTHEST_OFF * across * spread
-    is_surface = is_flat & is_filled & is_on_it & (weight > _LEAST_WEIGHT)
+    is_sure = (weight > _LEAST_WEIGHT) & (dot(turn, turn) < _MOST_TURN**2)
+    is_surface = is_flat & is_thin & is_on_it & is_sure & (filling > _LEAST_FILLED * spread)
+    normal = where(is_surface, unit(normal + turn), normal)
     return where(np.isfinite(normal[0]), normal, 0.0), is_surface

@@ -5,7 +5,7 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
 import gpuransac as gr
-from gpuransac import detection
+from gpuransac import spatial
 from tests import planted
 
 
@@ -195,7 +195,7 @@ def test_max_instances_keeps_the_largest_patch_not_the_fullest_plane():
 @pytest.mark.parametrize("dimension", [2, 3])
 def test_patches_are_those_of_single_linkage(dimension):
     points = np.random.default_rng(0).uniform(0, 3000 ** (1 / dimension), (2000, dimension)) + 5e6
-    found = detection.patches.patches(points, 1.0)
+    found = spatial.patches.patches(points, 1.0)
     for gap, finer, coarser in ((0.7, "exact", "found"), (1.0, "found", "exact")):
         named = {"exact": fcluster(linkage(points), gap, "distance"), "found": found}
         assert len(set(zip(named[finer], named[coarser], strict=True))) == len(set(named[finer]))

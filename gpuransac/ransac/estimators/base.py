@@ -105,9 +105,13 @@ class Estimator(ABC):
         """The most models that one sample gives."""
 
     @property
-    def is_surface(self) -> bool:
-        """In 3D, with formulas that give its normals."""
+    def has_gradient(self) -> bool:
+        """Whether it is a curve in 2D or a surface, whose formulas give its `normals`."""
         return False
+
+    @property
+    def is_surface(self) -> bool:
+        return self.columns == (3,) and self.has_gradient
 
     @property
     def simpler(self) -> Estimator | None:

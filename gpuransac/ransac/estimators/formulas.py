@@ -108,10 +108,10 @@ class FormulaEstimator(Estimator):
         return self.formulas.traced.signature.solutions
 
     @property
-    def is_surface(self) -> bool:
+    def has_gradient(self) -> bool:
         traced = self.formulas.traced
         is_one_number = traced.signature.residual_size == traced.noise_dimensions == 1
-        return self.columns == (3,) and is_one_number and not self.is_regression
+        return len(self.columns) == 1 and is_one_number and not self.is_regression
 
     @cached_property
     def simpler(self) -> Estimator | None:

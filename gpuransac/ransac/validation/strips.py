@@ -21,8 +21,9 @@ from gpuransac.ransac.threshold import fit_at_any_threshold
 _LOOKED_AT, _FEWEST_SEEN, _PROBES = 256, 12, 8  # rows
 _IN_A_STRIP, _ON_THE_POLE = 0.35, 0.65  # of the inliers
 _IN_THRESHOLDS, _IN_RADII = 8, 0.3  # the most that a strip reaches to each side
-_WIDEST_POLE = 1.8  # against its rows' median distance from the middle of the strip
+_WIDEST_POLE = 2.5  # against its rows' median distance from the middle of the strip
 _NARROWER = 0.6
+_ITERATIONS = 3000  # at least, since few samples of so noisy a surface give its model
 
 
 def poles(model: Cylinder, task: Task, wide: Outcome) -> Iterator[Outcome]:
@@ -53,8 +54,9 @@ def _capped(model: Cylinder, task: Task, member: Array, low: float, high: float)
     object.__setattr__(pole, "radius", np.array([low, high]))
     use = Use.SOLVING if task.estimator.formulas.traced.has_normals else Use.NONE
     estimator, numbers = estimator_for(pole, columns, backend, use)
+    iterations = min(max(task.options.min_iterations, _ITERATIONS), task.options.max_iterations)
     # Noise as large as the radius would make the test of ambiguity doubt where the pole is.
-    options = task.options._replace(is_trial=True)
+    options = task.options._replace(is_trial=True, min_iterations=iterations)
     task = task._replace(estimator=estimator, numbers=numbers, options=options)
     outcome = fit_at_any_threshold(task, member)[-1]
     outcome.equations[False] = normal_equations(pole, columns, backend.name, outcome.reports)

@@ -1,0 +1,72 @@
+"""Choosing among kinds of model: the simplest that explains the rows wins."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.detection.growing import Candidate, grown
+from gpuransac.detection.kinds import Kind
+from gpuransac.detection.scene import evenly
+from gpuransac.detection.warping import parallel_share, warp_of
+from gpuransac.models import Line, Plane
+from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE
+
+_COMPARED_ROWS = 128
+_TIGHTER = 0.75  # of the squared distances, for a more complex model to be worth growing
+_EXPLAINS = 0.8  # of the rows
+_AS_GOOD = 0.93  # of the score, which a simpler model needs unless it is straight
+_FLAT_ANGLE = 40  # degrees
+_NEGLIGIBLE = 0.01  # as a mean squared distance, in thresholds
+
+
+def winner(found: Candidate, kinds: Sequence[Kind], least: int, seed: int) -> Candidate:
+    """The kinds are in order of complexity."""
+    for _ in kinds:
+        rivals = [_if_tighter(found, x, seed) for x in kinds[kinds.index(found.kind) + 1 :]]
+        leader = max(filter(None, [found, *rivals]), key=lambda x: x.score)
+        if leader is found:
+            break
+        found = leader
+    if len(found.rows) < least:
+        return found
+    simpler = (_if_enough(found, x, seed) for x in kinds[: kinds.index(found.kind)])
+    return next(filter(None, simpler), found)
+
+
+def _if_tighter(found: Candidate, kind: Kind, seed: int) -> Candidate | None:
+    """A strip of a pipe is also a plane, but a cylinder fits it better, and then grows."""
+    sample = evenly(found.agreeing, _COMPARED_ROWS)
+    loss = float(found.kind.squares(found.model, sample).mean())
+    if loss < _NEGLIGIBLE or (best := _fitted(kind, sample, seed)) is None:
+        return None
+    if 1 - float(best[0, SCORE, 0]) / len(sample) > _TIGHTER * loss:
+        return None
+    return grown(kind, best[:, PARAMS], sample)
+
+
+def _if_enough(found: Candidate, kind: Kind, seed: int) -> Candidate | None:
+    sample = evenly(found.agreeing, _COMPARED_ROWS)
+    if (best := _fitted(kind, sample, seed)) is None:
+        return None
+    model, width = best[:, PARAMS], 1.0
+    if best[0, INLIERS, 0] < _EXPLAINS * len(sample):
+        if (warp := warp_of(kind, model, [found])) is None:
+            return None
+        model, width = warp
+    simpler = grown(kind, model, sample, width)
+    if len(simpler.rows) < _EXPLAINS**2 * len(found.rows):
+        return None
+    # A pole that is about as thin as the threshold lies within a plane, but is round all the same.
+    is_round = parallel_share(kind, model, found, _FLAT_ANGLE) < _EXPLAINS
+    least = 1.0 if is_round else 0.0 if isinstance(kind.model, Plane | Line) else _AS_GOOD
+    return simpler if simpler.score >= least * found.score else None
+
+
+def _fitted(kind: Kind, sample: Array, seed: int) -> Array:
+    """A (1, fields, 1) table of one refined model, or None."""
+    solver = kind.solver_for(sample)
+    if len(sample) < 2 * solver.sample_size:
+        return None
+    best, now = kind.search_quickly(kind.normalised(sample[None]), solver, seed)
+    return best[:, :, None].astype(np.float64) if now.score.any() else None

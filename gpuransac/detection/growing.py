@@ -1,0 +1,110 @@
+"""Growing a model from a few of its rows, until it has all that are free."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.detection.kinds import Kind
+from gpuransac.detection.proposals import SHELL
+from gpuransac.detection.scene import FREE, Box, beside, evenly
+from gpuransac.spatial.patches import patches
+
+_MOST_STEPS = 16
+_STILL_GROWING = 1.1
+_QUICK_GAP = 3  # times the largest, while a patch grows. Wide voxels are few.
+_UNKNOWN_WEIGHT = 0.25  # of a row without a normal, against one whose normal disagrees
+
+
+class Candidate(NamedTuple):
+    kind: Kind
+    model: Array
+    rows: Array
+    """The free ones that it would claim, rising."""
+    agreeing: Array
+    """Those, less the ones whose normals disagree."""
+    taken: Array
+    """Its inliers nearby that others have claimed."""
+    score: float
+    contrast: float
+    is_surface: bool
+    """Whether its rows' normals, if any, bear it out."""
+    width: float = 1.0
+    """Its own threshold, against the detection's. It is wider for a warped surface."""
+
+
+def grown(
+    kind: Kind, model: Array, seeds: Array, width: float = 1.0, fewest: float = 0
+) -> Candidate:
+    """Refit a model to its inliers within an ever wider box. Without a largest gap, then to all.
+
+    Under `fewest` rows are not worth taking apart into patches.
+    """
+    scene, count, first_seeds = kind.scene, 0, seeds
+    box: Box | None = _around(kind, seeds)
+    for _ in range(_MOST_STEPS):
+        inliers = _Inliers(kind, model, width, box)
+        contrast = inliers.contrast if box is not None else contrast
+        if scene.gap and len(inliers) >= fewest:
+            inliers.keep_patch(seeds, _QUICK_GAP * scene.gap, is_exact=False)
+        found = inliers.candidate(contrast)
+        is_done = len(found.agreeing) <= max(_STILL_GROWING * count, kind.estimator.sample_size)
+        if is_done and (scene.gap or box is None or not count):
+            break
+        count, seeds = len(found.agreeing), found.rows
+        if len(seeds):
+            model = kind.refitted(model, found.agreeing, width)
+        box = None if is_done or box is None else _around(kind, seeds)
+    if scene.gap and len(found.rows) >= fewest:
+        inliers.keep_patch(first_seeds, scene.gap, is_exact=True)
+        if len((patch := inliers.candidate(contrast)).rows) * _STILL_GROWING < len(found.rows):
+            return patch._replace(model=kind.refitted(model, patch.agreeing, width))
+        return patch
+    return found
+
+
+def _around(kind: Kind, rows: Array) -> Box:
+    return Box.around(kind.scene.points(evenly(rows, 1024))).widened(1.0, kind.scene.gap or 0.0)
+
+
+class _Inliers:
+    """A model's free inliers within a box."""
+
+    def __init__(self, kind: Kind, model: Array, width: float, box: Box | None) -> None:
+        self._kind, self._model, self._width = kind, model, width
+        rows, xp = kind.reach(model, SHELL * width, box), kind.scene.xp
+        squares = kind.squares(model, rows) / (width * width)
+        is_free, is_inlier = kind.scene.owners.take(rows) <= FREE, squares <= 1
+        loose = float(xp.fmax(1 - squares[is_free] / SHELL**2, 0).sum())
+        self._taken, own = rows[is_inlier & ~is_free], (is_inlier & is_free).nonzero()[0]
+        self._rows, self._scores = rows[own], 1 - squares[own]
+        self.contrast = float(self._scores.sum()) / max(loose, 1)
+        self._agrees = xp.ones(len(own), bool)
+        if kind.uses_normals:  # a row at an edge has the normal of neither side
+            self._agrees = kind.squares(model, self._rows, with_normals=True) < np.inf
+            self._keep(beside(self._rows, self._agrees))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def keep_patch(self, seeds: Array, gap: float, is_exact: bool) -> None:
+        """The one that has most of the seeds."""
+        scene, rows, seeds = self._kind.scene, self._rows, evenly(seeds, 256)
+        if len(rows):
+            numbers = patches(scene.points(rows), gap, is_exact)
+            places = rows.searchsorted(seeds).clip(0, len(rows) - 1)
+            held = numbers[places[rows[places] == seeds]]
+            self._keep(numbers == (scene.xp.bincount(held).argmax() if len(held) else -1))
+
+    def candidate(self, contrast: float) -> Candidate:
+        kind, rows, agreeing, is_surface = self._kind, self._rows, self._rows[self._agrees], True
+        if disagreeing := len(rows) - len(agreeing):
+            known = kind.scene.share_with_normals(agreeing)
+            is_surface = len(agreeing) * (known + _UNKNOWN_WEIGHT * (1 - known)) >= disagreeing
+        facts = float(self._scores[self._agrees].sum()), contrast, is_surface, self._width
+        return Candidate(kind, self._model, rows, agreeing, self._taken, *facts)
+
+    def _keep(self, is_kept: Array) -> None:
+        self._rows, self._scores, self._agrees = (
+            x[is_kept] for x in (self._rows, self._scores, self._agrees)
+        )
