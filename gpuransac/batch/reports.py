@@ -13,6 +13,7 @@ from gpuransac.batch.tasks import Task
 from gpuransac.detection import Detection
 from gpuransac.io import records
 from gpuransac.io.labels import column_names, write_labels
+from gpuransac.io.meshes import write_shapes
 from gpuransac.io.problems import Problem
 from gpuransac.models import Catenary
 from gpuransac.ransac import Fit
@@ -35,13 +36,16 @@ def report(task: Task, file: str, problem: Problem, result: Fit | Detection) -> 
         records.fit_fields(result) if isinstance(result, Fit) else records.detection_fields(result)
     )
     fields["columns"] = problem.names
-    if task.kind is Catenary and result.ok:
+    if task.kinds == [Catenary] and result.ok:
         fields |= _sags(result, problem.data[0])
     try:
         if task.labels:
             with _writing(task, task.labels, file) as output:
                 suffix = task.labels.suffix.lower()
                 write_labels(output, suffix, _labels(result), problem, task.folder / file)
+        if task.shapes and isinstance(result, Detection):
+            with _writing(task, task.shapes, file) as output:
+                write_shapes(output, result)
         if task.plot and problem.data[0].shape != (0,):
             title = _printable(Path(file).name)
             figure = result_figure(result, problem.data, title, column_names(problem))
@@ -52,7 +56,7 @@ def report(task: Task, file: str, problem: Problem, result: Fit | Detection) -> 
     except BaseException as error:  # laspy and Matplotlib refuse odd data in many ways, or panic
         if isinstance(error, OSError) and error.errno not in (errno.ENAMETOOLONG, errno.EEXIST):
             raise  # a full disk is no fault of this file, so the job stops and can be resumed
-        cause = f"its labels or picture cannot be written: {error}"
+        cause = f"its labels, shapes or picture cannot be written: {error}"
         return failure(task, file, records.UNWRITABLE, cause)
     summary = _summary(file, result, fields) if task.summarizes else None
     line = records.record(file, task.model, fields, task.options)

@@ -41,7 +41,7 @@ def _load(task: Task, files: Sequence[str]) -> Loaded:
     loaded: Loaded = []
     for file in files:
         try:
-            loaded.append((file, read_problem(task.folder / file, task.kind, task.selection)))
+            loaded.append((file, read_problem(task.folder / file, task.kinds, task.selection)))
         except (ValueError, MemoryError) as error:
             loaded.append((file, _failure(task, file, error)))
     return loaded
@@ -76,7 +76,11 @@ def _fit_apart(task: Task, files: Sequence[str], problems: Sequence[Problem]) ->
 def _fit(task: Task, problems: Sequence[Problem]) -> Sequence[Fit | Detection]:
     model = task.instance([task.cameras(problem) for problem in problems])
     if task.detects:
-        return [detect(model, x.data, quality=x.quality, **task.keywords) for x in problems]
+        [problem] = problems
+        keywords = task.keywords | ({"normals": problem.normals} if task.selection.normals else {})
+        return [detect(model, problem.data, quality=problem.quality, **keywords)]
+    if task.selection.normals:
+        task = task.with_keywords(normals=[problem.normals for problem in problems])
     quality = [problem.quality for problem in problems] if task.selection.quality else None
     return fit_many(model, [x.data for x in problems], quality=quality, **task.keywords)
 

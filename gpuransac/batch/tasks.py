@@ -2,9 +2,9 @@
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +16,18 @@ from gpuransac.batch.journal import Journal
 from gpuransac.detection import detect
 from gpuransac.io.columns import ReadError
 from gpuransac.io.problems import Problem, Selection
-from gpuransac.io.records import plain
+from gpuransac.io.records import model_name, plain
 from gpuransac.models.matches import checked_camera
 from gpuransac.ransac import fit
 
 MODELS: dict[str, type[models.Model]] = {
-    "line": models.Line,
-    "plane": models.Plane,
-    "circle": models.Circle,
-    "sphere": models.Sphere,
-    "cylinder": models.Cylinder,
-    "catenary": models.Catenary,
-    "linear": models.Linear,
-    "rigid": models.Rigid,
-    "similarity": models.Similarity,
-    "affine": models.Affine,
-    "homography": models.Homography,
-    "fundamental": models.Fundamental,
-    "relative-pose": models.RelativePose,
-    "absolute-pose": models.AbsolutePose,
+    model_name(kind): kind
+    for kind in (
+        *(models.Line, models.Plane, models.Circle, models.Ellipse, models.Sphere),
+        *(models.Cylinder, models.Cone, models.Torus, models.Catenary, models.Linear),
+        *(models.Rigid, models.Similarity, models.Affine, models.Homography),
+        *(models.Fundamental, models.RelativePose, models.AbsolutePose),
+    )
 }
 
 _BYTES_A_ROW = 20  # in a file, roughly
@@ -46,7 +39,7 @@ class Task:
     """A command and its options. It can be pickled, and so sent to another machine."""
 
     model: str
-    """One of `MODELS`."""
+    """One of `MODELS`; or for a detection several, with commas between them."""
     keywords: dict[str, Any]
     """Those of `fit` or `detect`, with the threshold."""
     detects: bool = False
@@ -55,6 +48,7 @@ class Task:
     selection: Selection = field(default_factory=Selection)
     labels: Path | None = None
     plot: Path | None = None
+    shapes: Path | None = None
     root: str | None = None
     """For several files: the folder below which their paths name their labels and pictures."""
     overwrite: bool = False
@@ -66,8 +60,14 @@ class Task:
     """What paths are relative to, since a worker runs elsewhere."""
 
     @property
-    def kind(self) -> type[models.Model]:
-        return MODELS[self.model]
+    def kinds(self) -> list[type[models.Model]]:
+        return [MODELS[name] for name in self.model.split(",")]
+
+    @property
+    def outputs(self) -> dict[str, Path]:
+        """What is written for each file, by its option's name."""
+        paths = {"labels": self.labels, "plot": self.plot, "shapes": self.shapes}
+        return {name: path for name, path in paths.items() if path}
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -78,46 +78,45 @@ class Task:
             for name, value in self.keywords.items()
             if name not in _NOT_OF_THE_RESULTS and value != defaults.get(name)
         }
-        outputs = {"labels": self.labels, "plot": self.plot}
-        others = self.selection._asdict() | {
-            name: path and str(path) for name, path in outputs.items()
-        }
-        if self.root and (self.labels or self.plot):  # under another, two files could get one name
+        others = self.selection._asdict() | {name: str(x) for name, x in self.outputs.items()}
+        if self.root and self.outputs:  # under another, two files could get one name
             others["root"] = os.path.relpath(self.root, self.folder)
         given |= self.model_options | {name: value for name, value in others.items() if value}
         return {"command": "detect" if self.detects else "fit", **plain(given)}
 
     def journal(self, output: Path) -> Journal:
-        """For `labels` or `plot`."""
+        """For one of the `outputs`."""
         results = self.results and self.folder / self.results
         return Journal((self.folder / output).parent, results, self.overwrite)
 
     def check(self) -> None:
         """Fit nothing, so that a bad option is reported before a file is read or replaced."""
-        takes = ("K1", "K2")[: len(self.kind.per_problem)] or inspect.signature(
-            self.kind
-        ).parameters
-        for name in self.model_options.keys() - takes:
+        for name in self.model_options.keys() - {x for kind in self.kinds for x in _takes(kind)}:
             raise ValueError(f"{name} does not apply to {self.model}")
-        if self.selection.targets and self.kind is not models.Linear:
+        if self.selection.targets and models.Linear not in self.kinds:
             raise ValueError(f"target does not apply to {self.model}")
+        if self.selection.normals and not all(kind.columns in ((3,), None) for kind in self.kinds):
+            raise ValueError(f"normals do not apply to {self.model}")
         for name in self.model_options.keys() & {"K1", "K2"}:
             checked_camera(name, self.model_options[name])
         quietly = self.keywords | {"progress": False, "backend": "numpy"}
         call: Any = detect if self.detects else fit
-        call(self.instance([[np.eye(3)] * len(self.kind.per_problem)]), [], **quietly)
+        call(self.instance([[np.eye(3)] * 2]), [], **quietly)
 
-    def instance(self, cameras: Sequence[Sequence[Any]]) -> models.Model:
-        """The model for problems with these `cameras`."""
-        kind: Any = self.kind
-        model: models.Model = (
-            kind(*zip(*cameras, strict=True)) if kind.per_problem else kind(**self.model_options)
-        )
-        return model
+    def instance(self, cameras: Sequence[Sequence[Any]]) -> Any:
+        """The model for problems with these `cameras`; or a list, if the task has several."""
+        kinds: list[Any] = self.kinds
+        found = [
+            kind(*[*zip(*cameras, strict=True)][: len(kind.per_problem)])
+            if kind.per_problem
+            else kind(**{name: x for name, x in self.model_options.items() if name in _takes(kind)})
+            for kind in kinds
+        ]
+        return found if len(found) > 1 else found[0]
 
     def cameras(self, problem: Problem) -> list[Any]:
         """From the options, or else from the file. The second is the first unless it is given."""
-        if not self.kind.per_problem:
+        if not (count := max(len(kind.per_problem) for kind in self.kinds)):
             return []
         given = (
             self.model_options
@@ -128,7 +127,7 @@ class Task:
         if first is None:
             raise ReadError("it has no camera K1, so give one with --camera")
         both = {"K1": first, "K2": given.get("K2", first)}
-        cameras = [checked_camera(*entry) for entry in both.items()][: len(self.kind.per_problem)]
+        cameras = [checked_camera(*entry) for entry in both.items()][:count]
         if any(camera.ndim != 2 for camera in cameras):
             raise ReadError("a camera must be one 3 x 3 matrix")
         return cameras
@@ -147,3 +146,8 @@ class Task:
 
     def with_keywords(self, **keywords: Any) -> Task:
         return replace(self, keywords=self.keywords | keywords)
+
+
+@cache
+def _takes(kind: type[models.Model]) -> Collection[str]:
+    return ("K1", "K2")[: len(kind.per_problem)] or inspect.signature(kind).parameters

@@ -11,13 +11,20 @@ from gpuransac.cli import options
 from gpuransac.cli.jobs import Job, Outputs
 from gpuransac.io.problems import Selection
 
-_MODEL_OPTIONS = ("axis", "angle", "tolerance", "radius", "fit_intercept", "K1", "K2")
+_MODEL_OPTIONS = (
+    *("axis", "angle", "tolerance", "radius", "tube_radius", "half_angle"),
+    *("fit_intercept", "K1", "K2"),
+)
 _EPILOG = f"MODEL is one of {', '.join(MODELS)}."
+_MODEL = click.Choice(list(MODELS), case_sensitive=False)
+
+
+def _models(text: str) -> str:
+    return ",".join(dict.fromkeys(_MODEL.convert(x.strip(), None, None) for x in text.split(",")))
+
+
 _shared = options.all_of(
     [
-        click.argument(
-            "model", type=click.Choice(list(MODELS), case_sensitive=False), metavar="MODEL"
-        ),
         click.argument("paths", nargs=-1, required=True, metavar="FILE_OR_FOLDER..."),
         *options.SEARCH,
         *options.MODEL,
@@ -32,6 +39,7 @@ _shared = options.all_of(
 
 
 @click.command(epilog=_EPILOG)
+@click.argument("model", type=_MODEL, metavar="MODEL")
 @_shared
 @options.min_inliers("Less is a failure.")
 @click.option("--history", is_flag=True, help="Record, and plot, each improvement of the model.")
@@ -44,12 +52,16 @@ def fit(**arguments: Any) -> None:
 
 
 @click.command(epilog=_EPILOG)
+@click.argument("model", type=_models, metavar="MODEL[,MODEL...]")
 @_shared
 @options.min_inliers("The fewest rows of an instance.", required=True)
 @click.option("--max-instances", type=int, help="Keep so many of the largest.")
 @click.option("--max-gap", type=float, help="Tell apart patches that are farther apart than this.")
+@click.option(
+    "--shapes", type=options.FILE, help="Write the shapes, within their extents, as a PLY mesh."
+)
 def detect(**arguments: Any) -> None:
-    """Find every instance of a model in each file.
+    """Find every instance of a model in each file. Several, such as plane,cylinder, compete.
 
     Exits with 0 if each file has one, 1 if some has none, and 2 if some could not be read.
     """
@@ -65,10 +77,14 @@ def _run(
     device: int | None,
     scheduler: str | None,
     workers: int | str | None,
+    shapes: Path | None = None,
     **keywords: Any,
 ) -> None:
     outputs = Outputs(*[keywords.pop(name) for name in Outputs._fields])
-    selection = Selection(*[keywords.pop(name) for name in Selection._fields])
+    normals = keywords.pop("normals")
+    if not isinstance(normals, list):
+        keywords["normals"], normals = normals, None
+    selection = Selection(*[keywords.pop(name) for name in Selection._fields[:-1]], normals)
     own = {name: value for name in _MODEL_OPTIONS if (value := keywords.pop(name)) is not None}
     if sum(x is not None for x in (device, scheduler, workers)) > 1:
         raise click.UsageError("give just one of --device, --scheduler and --workers")
@@ -87,6 +103,7 @@ def _run(
         selection=selection,
         labels=labels,
         plot=plot,
+        shapes=shapes,
         root=root,
         overwrite=outputs.overwrite,
         results=outputs.out,

@@ -94,7 +94,7 @@ class Job:
                 closing(ResultsFile(wanted.out, may_exist=False))
             )
             self._results.start(without=self._retried)
-        journals = [task.journal(output) for output in (task.labels, task.plot) if output]
+        journals = [task.journal(output) for output in task.outputs.values()]
         for journal in journals:
             journal.tidy(is_done=False)
 

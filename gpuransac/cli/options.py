@@ -30,7 +30,7 @@ MEMORY_BUDGET = _keyword(
     "memory_budget", values.size, "For temporaries, such as 500M or 2G.", metavar="BYTES"
 )
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 SEARCH = [
     click.option(
@@ -55,16 +55,29 @@ SEARCH = [
         "Rows in a sample.  [default: minimal]",
         metavar="COUNT|SHARE",
     ),
+    _keyword(
+        "normals",
+        values.normals,
+        "For surfaces in 3D: estimate them, go by distance alone, take the file's, or these columns.",
+        metavar="auto|none|file|A,B,C",
+    ),
+    _keyword("max_angle", float, "The most degrees between a row's normal and its surface's."),
     SEED,
 ]
 MODEL = [
     click.option(
-        "--axis", type=values.numbers, metavar="X,Y,Z", help="For a plane's normal or a cylinder."
+        "--axis", type=values.numbers, metavar="X,Y,Z", help="For a plane's normal, or an axis."
     ),
     click.option("--angle", type=float, help="Degrees from --axis.  [default: 0]"),
     click.option("--tolerance", type=float, help="Degrees around --angle.  [default: 5]"),
     click.option(
         "--radius", type=values.radius, metavar="LOW,HIGH|RADIUS", help="For a round shape."
+    ),
+    click.option(
+        "--tube-radius", type=values.radius, metavar="LOW,HIGH|RADIUS", help="For a torus."
+    ),
+    click.option(
+        "--half-angle", type=values.radius, metavar="LOW,HIGH|DEGREES", help="For a cone."
     ),
     click.option("--fit-intercept/--no-fit-intercept", default=None, help="For linear."),
     click.option(
@@ -114,7 +127,7 @@ SELECTION = [
 ]
 JOB = [
     click.option(
-        "--labels", type=_FILE, help="Write each row's label, as CSV, NPY, PLY, LAS or LAZ."
+        "--labels", type=FILE, help="Write each row's label, as CSV, NPY, PLY, LAS or LAZ."
     ),
     click.option("--resume", is_flag=True, help="Skip the files that --out has results for."),
     click.option(
@@ -158,8 +171,8 @@ def output_options(*, out: str, plot: str) -> Callable[[Any], Any]:
     return all_of(
         [
             click.option("--json", "as_json", is_flag=True, help="Print a line of JSON a file."),
-            click.option("--out", type=_FILE, help=out),
+            click.option("--out", type=FILE, help=out),
             click.option("--overwrite", is_flag=True, help="Let an output replace a file."),
-            click.option("--plot", type=_FILE, help=plot),
+            click.option("--plot", type=FILE, help=plot),
         ]
     )

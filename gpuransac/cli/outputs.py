@@ -62,7 +62,7 @@ def check_each_output(
     task: Task, paths: Sequence[str], files: Sequence[str], out: Path | None, overwrite: bool
 ) -> None:
     """As `check_outputs`, for what is written for each file."""
-    for option, path in (("--out", out), ("--labels", task.labels)):
+    for option, path in (("--out", out), ("--labels", task.labels), ("--shapes", task.shapes)):
         folders = [Path(x).resolve() for x in paths if path and path.suffix.lower() in READERS]
         if path and path.parent.resolve() in folders:
             raise click.BadParameter(
@@ -70,16 +70,18 @@ def check_each_output(
             )
     if task.labels:
         _check_labels(task.labels, files)
+    if task.shapes:
+        _check_place("--shapes", task.shapes, files)
+        if task.shapes.suffix.lower() != ".ply":
+            raise click.BadParameter(f"{task.shapes} must end in .ply", param_hint="--shapes")
     taken: list[str | Path | None] = [*files, out]
-    for option, path in (("--labels", task.labels), ("--plot", task.plot)):
-        if path:
-            each = {output_for(path, file, task.root): file for file in files}
-            if len(each) < len(files):
-                raise click.BadParameter(
-                    "two files' outputs would have one name", param_hint=option
-                )
-            check_free(option, each, taken, overwrite)
-            taken += each
+    for name, path in task.outputs.items():
+        each = {output_for(path, file, task.root): file for file in files}
+        if len(each) < len(files):
+            message = "two files' outputs would have one name"
+            raise click.BadParameter(message, param_hint=f"--{name}")
+        check_free(f"--{name}", each, taken, overwrite)
+        taken += each
 
 
 def _check_labels(path: Path, files: Sequence[str]) -> None:

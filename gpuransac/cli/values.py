@@ -47,6 +47,12 @@ def names(text: str) -> list[str]:
     return text.split(",")
 
 
+def normals(text: str) -> str | list[str] | None:
+    if text not in ("auto", "none", "file") and len(names(text)) != 3:
+        raise ValueError(f"{text!r} is not auto, none, file or three columns such as nx,ny,nz")
+    return {"auto": text, "none": None}.get(text, names(text))
+
+
 def classes(text: str) -> list[int]:
     return [int(number) for number in text.split(",")]
 

@@ -14,10 +14,13 @@ from gpuransac.detection.kinds import Kind
 from gpuransac.detection.proposals import Coverage, Proposals, from_all, from_cells
 from gpuransac.detection.scene import FREE, HOPELESS, SPENT, TRIED, Scene, beside
 from gpuransac.detection.warping import warp_of
+from gpuransac.spatial.patches import rough_patches
 from gpuransac.spatial.tree import LEAF, pieces
 
 _FIRST_CELLS, _MORE_CELLS = 64, 8  # of each size in the first sweep; and times that in each next
 _SHARP = 0.62  # as a contrast. Until nothing sharper is left, a model may be a mere slice.
+_NEARLY_AS_SHARP, _CLEAR = 0.88, 0.88  # as an earlier claim of the sweep, up to that contrast
+_FEW_LEFT = 0.3  # of the rows
 _PROMISING = 1 / 3  # of `min_inliers`: a candidate with fewer rows is not tried again
 _PATIENCE = 8  # loose proposals in a row that come to nothing
 _LOOKED_AHEAD = 64  # proposals
@@ -50,7 +53,7 @@ class Claimer:
         The first ones look at only some of the small cells, since large instances may fill them.
         """
         scene, cells, is_thorough = self._scene, _FIRST_CELLS, False
-        while len(free := scene.free()) >= self._least:
+        while len(free := self._worth_searching()) >= self._least:
             sought = max(self._least, len(free) // cells)
             if is_thorough:
                 scene.owners[scene.owners == TRIED] = FREE
@@ -68,6 +71,16 @@ class Claimer:
             is_thorough |= sought == self._least and not any(sizes)
             cells *= _MORE_CELLS
         self.coverage = self.coverage._replace(converged=True, confidence=1.0)
+
+    def _worth_searching(self) -> Array:
+        """The free rows, less any scraps that are too small and too far from the rest."""
+        scene, free = self._scene, self._scene.free()
+        if scene.gap and self._least <= len(free) < _FEW_LEFT * len(scene):
+            numbers = rough_patches(scene.points(free), scene.gap)
+            is_scrap = scene.xp.bincount(numbers)[numbers] < self._least
+            scene.owners[free[is_scrap]] = SPENT
+            return free[~is_scrap]
+        return free
 
     def _propose(
         self, free: Array, sought: int, smallest: int, cells: int, is_thorough: bool
@@ -91,7 +104,7 @@ class Claimer:
 
     def _claim_from(self, groups: list[tuple[Kind, Proposals]], is_thorough: bool) -> Iterator[int]:
         """The rows of each claim."""
-        scene, failures = self._scene, 0
+        scene, failures, sharp = self._scene, 0, _SHARP
         for kind, model, seeds, contrast in self._still_open(groups):
             if contrast < _SHARP and (not is_thorough or failures >= _PATIENCE):
                 return
@@ -103,8 +116,8 @@ class Claimer:
                 found = winner(found, self._kinds, self._least, int(self._rng.integers(2**63)))
                 if not found.kind.is_reported and scene.share_with_normals(found.rows) < 0.5:
                     continue  # it may be a side of a thin pole
-            if (is_thorough or found.contrast >= _SHARP) and self._claim(found):
-                failures = 0
+            if (is_thorough or found.contrast >= sharp) and self._claim(found):
+                failures, sharp = 0, max(sharp, _NEARLY_AS_SHARP * min(found.contrast, _CLEAR))
                 yield len(found.rows)
                 continue
             failures += contrast < _SHARP

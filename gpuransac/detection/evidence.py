@@ -4,13 +4,14 @@ from math import log
 
 import numpy as np
 
-from gpuransac.backends import Array
+from gpuransac.backends import Array, on_host
 from gpuransac.detection.growing import Candidate
-from gpuransac.detection.scene import FREE, Box, evenly, some_of
+from gpuransac.detection.scene import FREE, evenly, some_of
 from gpuransac.ransac.estimators.base import INLIERS
 from gpuransac.ransac.outcome import false_alarms
 from gpuransac.ransac.validation import significance
 from gpuransac.ransac.validation.consensus import Consensus
+from gpuransac.spatial.tree import Box
 
 _SMALLEST_SUBSAMPLE, _TESTED_INLIERS = 4096, 512
 _SURROUNDINGS = 0.25  # of a patch's size
@@ -23,7 +24,7 @@ def false_alarms_of(found: Candidate, rng: np.random.Generator) -> float:
     if scene.gap:
         box = Box.around(points).widened(_SURROUNDINGS, scene.gap)
     else:  # around the middle half, since the model goes on and meets other rows
-        rising = scene.xp.sort(points, axis=0)
+        rising = np.sort(on_host(points), axis=0)
         box = Box(rising[len(rising) // 4], rising[-1 - len(rising) // 4]).widened(1.0)
     around = scene.within(box)
     free = around[scene.owners[around] <= FREE]

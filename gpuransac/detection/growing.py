@@ -1,18 +1,19 @@
 """Growing a model from a few of its rows, until it has all that are free."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.detection.kinds import Kind
 from gpuransac.detection.proposals import SHELL
-from gpuransac.detection.scene import FREE, Box, beside, evenly
-from gpuransac.spatial.patches import patches
+from gpuransac.detection.scene import FREE, beside, evenly
+from gpuransac.spatial.patches import patches, rough_patches
+from gpuransac.spatial.tree import Box
 
 _MOST_STEPS = 16
 _STILL_GROWING = 1.1
-_QUICK_GAP = 3  # times the largest, while a patch grows. Wide voxels are few.
 _UNKNOWN_WEIGHT = 0.25  # of a row without a normal, against one whose normal disagrees
 
 
@@ -46,7 +47,7 @@ def grown(
         inliers = _Inliers(kind, model, width, box)
         contrast = inliers.contrast if box is not None else contrast
         if scene.gap and len(inliers) >= fewest:
-            inliers.keep_patch(seeds, _QUICK_GAP * scene.gap, is_exact=False)
+            inliers.keep_patch(seeds, rough_patches)
         found = inliers.candidate(contrast)
         is_done = len(found.agreeing) <= max(_STILL_GROWING * count, kind.estimator.sample_size)
         if is_done and (scene.gap or box is None or not count):
@@ -56,7 +57,7 @@ def grown(
             model = kind.refitted(model, found.agreeing, width)
         box = None if is_done or box is None else _around(kind, seeds)
     if scene.gap and len(found.rows) >= fewest:
-        inliers.keep_patch(first_seeds, scene.gap, is_exact=True)
+        inliers.keep_patch(first_seeds, patches)
         if len((patch := inliers.candidate(contrast)).rows) * _STILL_GROWING < len(found.rows):
             return patch._replace(model=kind.refitted(model, patch.agreeing, width))
         return patch
@@ -87,11 +88,11 @@ class _Inliers:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def keep_patch(self, seeds: Array, gap: float, is_exact: bool) -> None:
+    def keep_patch(self, seeds: Array, divide: Callable[[Array, Any], Array]) -> None:
         """The one that has most of the seeds."""
         scene, rows, seeds = self._kind.scene, self._rows, evenly(seeds, 256)
         if len(rows):
-            numbers = patches(scene.points(rows), gap, is_exact)
+            numbers = divide(scene.points(rows), scene.gap)
             places = rows.searchsorted(seeds).clip(0, len(rows) - 1)
             held = numbers[places[rows[places] == seeds]]
             self._keep(numbers == (scene.xp.bincount(held).argmax() if len(held) else -1))

@@ -5,12 +5,11 @@ Its instances are (1, parameters, 1) float64 arrays, in normalised coordinates.
 
 import numpy as np
 
-from gpuransac.backends import Array
-from gpuransac.detection.scene import SPENT, Box, Scene, evenly
+from gpuransac.backends import Array, Lanes
+from gpuransac.detection.scene import SPENT, Scene, evenly
 from gpuransac.models import Line
 from gpuransac.models.constraints import Shape
 from gpuransac.models.traced import is_users
-from gpuransac.ransac.data.problems import FIRST
 from gpuransac.ransac.data.rows import Rows
 from gpuransac.ransac.engine import explore
 from gpuransac.ransac.estimators.base import PARAMS, SCORE, Estimator
@@ -20,7 +19,7 @@ from gpuransac.ransac.stages.normalization import measure
 from gpuransac.ransac.stages.preparation import count_lost, needs_float64, subsample_of
 from gpuransac.ransac.state import Statistics
 from gpuransac.ransac.validation import many_to_one
-from gpuransac.spatial.tree import pieces
+from gpuransac.spatial.tree import Box, pieces
 
 _ROWS_AT_ONCE = 1 << 18
 _REFITTED_ROWS, _CHECKED_ROWS = 2048, 8192
@@ -60,6 +59,8 @@ class Kind:
         self._frame, single, self._setting = measure(
             estimator, sample, lanes, self._constants, epsilon
         )
+        frame = self._frame[:, :, 0] if estimator.framed else None
+        self._no_rows = Rows(None, self._lanes(1), self._setting[:, :, 0], frame)
         self._search_setting = self._setting
         if estimator.framed:
             table = subsample_of(estimator, sample, lanes, self._frame, single.astype(np.float32))
@@ -74,11 +75,11 @@ class Kind:
 
     def rows(self, indices: Array, with_normals: bool = False, width: float = 1.0) -> Rows:
         """In the data's own frame, under a threshold that is `width` times as large."""
-        setting = self._setting[:, :, 0].copy()
-        setting[:, 0] /= width * width
-        frame = self._frame[:, :, 0] if self.estimator.framed else None
-        lanes = self.backend.lanes(np.array([len(indices)]))
-        return Rows(self.table(indices, with_normals), lanes, setting, frame)
+        rows = self._no_rows
+        if width != 1:
+            rows = rows._replace(setting=rows.setting.copy())
+            rows.setting[:, 0] /= width * width
+        return Rows(self.table(indices, with_normals), self._lanes(len(indices)), *rows[2:])
 
     def normalised(self, cells: Array, with_normals: bool = True) -> Rows:
         """(problems, rows) indices as the search wants them."""
@@ -109,28 +110,18 @@ class Kind:
         passes, one_lane = self.estimator.policy.passes, self.backend.full_lanes(1, 1)
         return self.estimator.refine(model, one_lane, rows, passes)[:, PARAMS].copy()
 
-    def restored(self, model: Array) -> Array:
-        """(1, parameters), in the data's own frame."""
-        params = self.estimator.restore(model, self.backend.full_lanes(1, 1), self.rows(FIRST[:0]))
-        return self.backend.xp.ascontiguousarray(params[:, :, 0])
-
     def reach(self, model: Array, width: float, box: Box | None = None) -> Array:
         """The rows of each cell that may come within so many thresholds, and meets the box."""
-        params = self.restored(model) if self._is_euclidean else None
-
-        def is_wanted(centres: Array, halves: Array) -> Array:
-            halves = halves[:, : self.scene.dimension]
-            is_near = self.scene.xp.ones(len(centres), bool)
-            if params is not None:
-                radii = self.scene.xp.sqrt(sum(x * x for x in halves.T))
-                is_near = ~(self.distances(params, centres) > 1.05 * radii + width * self.threshold)
-            return is_near if box is None else is_near & box.meets(centres, halves)
-
-        return self.scene.boxes.points_in(is_wanted)
+        if not self._is_euclidean:
+            return self.scene.boxes.rows_in(box)
+        params, margin = self._restored(model), width * self.threshold
+        return self.scene.boxes.rows_in(
+            box, lambda centres, radii: ~(self.distances(params, centres) > 1.05 * radii + margin)
+        )
 
     def distances(self, params: Array, rows: Array) -> Array:
-        """Of (N, columns) rows from `restored` parameters, as results give them."""
-        lanes = self.backend.lanes(np.array([len(rows)]))
+        """Of (N, columns) rows from parameters in their frame, as results give them."""
+        lanes = self._lanes(len(rows))
         return self.estimator.distances(params, rows.T[None], lanes, self._constants)[0, 0]
 
     def squares(self, model: Array, indices: Array, with_normals: bool = False) -> Array:
@@ -146,3 +137,9 @@ class Kind:
         if with_normals and self.uses_normals:
             rows = self.scene.xp.concatenate([rows, self.scene.normals.take(indices, axis=0)], 1)
         return rows.T[None]
+
+    def _restored(self, model: Array) -> Array:
+        return self.estimator.restore(model, self.backend.full_lanes(1, 1), self._no_rows)[:, :, 0]
+
+    def _lanes(self, count: int) -> Lanes:
+        return Lanes(self.scene.xp.array([count], np.int32), count)

@@ -8,13 +8,13 @@ import numpy as np
 from gpuransac.backends import Array, on_host
 from gpuransac.detection.claiming import Claim
 from gpuransac.detection.kinds import Kind
-from gpuransac.detection.scene import Box, Scene, beside, evenly
+from gpuransac.detection.scene import Scene, beside, evenly
 from gpuransac.ransac.stages.finishing import reported
 from gpuransac.spatial.patches import touches
-from gpuransac.spatial.tree import pieces
+from gpuransac.spatial.tree import Box, pieces
 
-_MOST_ROUNDS = 8
-_SETTLED = 0.01  # the share of an instance's rows that may still change
+_MOST_ROUNDS = 4
+_SETTLED = 0.02  # the share of an instance's rows that may still change
 _POLISH_PASSES, _POLISHED_ROWS = 10, 1 << 18
 _ROWS_AT_ONCE = 1 << 18
 _OWN_SHARE = 0.5  # of `min_inliers`: an instance with fewer rows that no other fits is redundant
@@ -47,7 +47,7 @@ def labelled(scene: Scene, claims: Sequence[Claim], least: int, most: int | None
             is_kept = [at in kept or not x.kind.is_reported for at, x in enumerate(instances)]
             instances = [x for x, keep in zip(instances, is_kept, strict=True) if keep]
             instances, owns = _sorted_out(scene, instances, least)
-        changed = [at for at, x in enumerate(instances) if _has_changed(scene, x.rows, owns[at])]
+        changed = [at for at, x in enumerate(instances) if _has_changed(x.rows, owns[at])]
         if not changed:
             break
         for at in changed:
@@ -123,9 +123,9 @@ def _largest(instances: list[Instance], sizes: Array) -> list[int]:
     return [at for at in order if instances[at].kind.is_reported]
 
 
-def _has_changed(scene: Scene, before: Array, after: Array) -> bool:
-    common = int(_are_in(after, before).sum())
-    return len(before) + len(after) - 2 * common > _SETTLED * len(after)
+def _has_changed(before: Array, after: Array) -> bool:
+    kept = float(_are_in(evenly(before, 1024), after).mean())
+    return len(after) + len(before) * (1 - 2 * kept) > _SETTLED * len(after)
 
 
 def _are_in(indices: Array, rising: Array) -> Array:

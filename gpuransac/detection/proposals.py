@@ -32,6 +32,7 @@ _FEW_CELLS = 32  # from there on, every second size is enough
 _CELLS_AT_ONCE = 4096
 _SEEDS = 24
 _QUICK_ITERATIONS = 2048
+_SMALLEST_SUBSAMPLE, _SUBSAMPLED_INLIERS = 1024, 64  # of the smallest instance that is sought
 _CLEAR_CONTRAST, _DOUBLINGS_A_CONTRAST = 0.85, 40
 
 
@@ -107,9 +108,12 @@ def from_all(
         max_iterations=cap,
         min_iterations=min(options.min_iterations, cap),
         sample_size=size,
+        sought_share=smallest / count,
         seed=int(rng.integers(2**63)),
     )
-    picked = some_of(free, max(subsample_size(kind.options, solver.sample_size), 2 * size), rng)
+    enough = max(_SUBSAMPLED_INLIERS * count // smallest, _SMALLEST_SUBSAMPLE)
+    enough = min(enough, subsample_size(kind.options, solver.sample_size))
+    picked = some_of(free, max(enough, 2 * size), rng)
     if (quality := kind.scene.quality) is not None:
         ranks = xp.where(xp.isnan(quality[picked]), np.inf, -quality[picked])
         picked = picked[xp.argsort(ranks, kind="stable")]

@@ -1,6 +1,6 @@
 """The rows that a detection works on, and which instance has claimed each."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,31 +10,10 @@ from gpuransac.ransac.data.rows import Batch
 from gpuransac.ransac.estimators.base import Estimator
 from gpuransac.ransac.stages.preparation import usable
 from gpuransac.spatial.normals import Normals, local_normals
-from gpuransac.spatial.tree import BLOCK, FARTHEST, Boxes, kd_order
+from gpuransac.spatial.tree import BLOCK, FARTHEST, Box, Boxes, kd_order
 
 FREE, TRIED, HOPELESS, SPENT = -1, -2, -3, 2**31 - 1
 """Owners that are no instance. A row that was in a failed candidate is still free."""
-
-
-class Box(NamedTuple):
-    """In the first array's columns, on the backend's device."""
-
-    low: Array
-    high: Array
-
-    @classmethod
-    def around(cls, points: Array) -> Box:
-        columns = module_of(points).ascontiguousarray(points.T)
-        return cls(columns.min(axis=1), columns.max(axis=1))
-
-    def widened(self, share: float, margin: float = 0.0) -> Box:
-        """On each side, by that share of the longest."""
-        more = share * (self.high - self.low).max() + margin
-        return Box(self.low - more, self.high + more)
-
-    def meets(self, centres: Array, halves: Any = 0.0) -> Array:
-        centres = centres[:, : len(self.low)]
-        return ((centres + halves >= self.low) & (centres - halves <= self.high)).all(axis=1)
 
 
 class Scene:
@@ -62,7 +41,7 @@ class Scene:
         self.owners = xp.full(len(self), FREE, np.int32)
         if not len(self):
             return
-        self.boxes = Boxes(self.rows)
+        self.boxes = Boxes(self.rows, self.dimension)
         (kept, lanes), _ = usable(
             backend,
             self.rows.T[None],
@@ -97,8 +76,9 @@ class Scene:
         return int((sum(x * x for x in normals.T) > 0.5).sum()) / max(len(normals), 1)
 
     def within(self, box: Box) -> Array:
-        near = self.boxes.points_in(lambda at, halves: box.meets(at, halves[:, : self.dimension]))
-        return near[box.meets(self.points(near))]
+        near = self.boxes.rows_in(box)
+        columns = self.points(near).T.copy("C")
+        return near[box.meets(columns, columns)]
 
 
 def beside(indices: Array, is_chosen: Array, cell: int = 2 * BLOCK) -> Array:

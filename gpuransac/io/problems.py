@@ -1,6 +1,7 @@
 """A file as the data that a model takes."""
 
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,9 +9,10 @@ from gpuransac.backends import Array
 from gpuransac.io.arrays import Archive, as_rows
 from gpuransac.io.columns import ReadError
 from gpuransac.io.formats import reading
-from gpuransac.io.selecting import read, read_regression
-from gpuransac.models import AbsolutePose, Circle, Cylinder, Line, Linear, Model
+from gpuransac.io.selecting import read, read_regression, read_with_normals
+from gpuransac.models import AbsolutePose, Circle, Line, Linear, Model
 from gpuransac.models.base import Columns, split_columns, total_columns
+from gpuransac.models.revolved import Revolved
 
 _CAMERAS = ("K", "K1", "K2")
 
@@ -23,6 +25,8 @@ class Selection(NamedTuple):
     quality: str | None = None
     classes: Sequence[int] | None = None
     floats_per_point: int | None = None
+    normals: Sequence[str] | None = None
+    """Three columns, or ``["file"]`` for those with the usual names."""
 
 
 class Problem(NamedTuple):
@@ -32,9 +36,15 @@ class Problem(NamedTuple):
     chosen: Array
     """With classes: which of the file's rows these are."""
     cameras: dict[str, Array]
+    normals: Array = None
 
 
-def read_problem(path: Path, kind: type[Model], selection: Selection) -> Problem:
+def read_problem(path: Path, kinds: Sequence[type[Model]], selection: Selection) -> Problem:
+    """As data that all of these models take."""
+    kind = min(kinds, key=lambda x: (not x.per_problem, len(_shapes(x)) or inf))
+    if selection.normals:
+        found, normals = read_with_normals(path, *selection)
+        return Problem((found.values,), found.names, found.quality, found.chosen, {}, normals)
     cameras: dict[str, Array] = {}
     if path.suffix.lower() == ".npz":
         with reading():
@@ -43,12 +53,12 @@ def read_problem(path: Path, kind: type[Model], selection: Selection) -> Problem
             if problem := _from_arrays(archive, kind, selection):
                 return problem._replace(cameras=cameras)
     if issubclass(kind, Linear):
-        found, targets = read_regression(path, *selection)
+        found, targets = read_regression(path, *selection[:-1])
         shape: Columns = len(found.names) - targets, None if targets == 1 else targets
     else:
         shapes = _shapes(kind)
         count = next(iter(shapes)) if len(shapes) == 1 else None
-        columns, _, quality, classes, floats_per_point = selection
+        columns, _, quality, classes, floats_per_point, _ = selection
         found = read(path, columns, count, quality, classes, floats_per_point)
         shape = _shape(kind, found.names, is_chosen=bool(selection.columns))
     data = tuple(split_columns(found.values, shape))
@@ -87,18 +97,16 @@ def _shapes(kind: Any) -> dict[int, Columns]:
         return {total_columns(kind.columns): kind.columns}
     if kind.policy.rows_are_matches:
         return {4: (2, 2), 6: (3, 3)}
-    by_kind: dict[Any, dict[int, Columns]] = {
-        Circle: {2: (2,), 3: (3,)},
-        Cylinder: {3: (3,), 6: (3, 3)},
-    }
-    return by_kind.get(kind, {})
+    if issubclass(kind, Revolved):
+        return {3: (3,), 6: (3, 3)}
+    return {2: (2,), 3: (3,)} if kind is Circle else {}
 
 
 def _shape(kind: type[Model], names: list[str], is_chosen: bool) -> Columns:
     shapes = _shapes(kind)
     if kind is Line and len(names) > 1:
         return (len(names),)
-    if kind is Cylinder and len(names) == 6 and not is_chosen:
+    if issubclass(kind, Revolved) and len(names) == 6 and not is_chosen:
         raise ReadError("columns 4 to 6 could be normals or colours; choose 3 or 6 with --columns")
     if len(names) not in shapes:
         wanted = " or ".join(map(str, shapes)) or "at least 2"

@@ -1,6 +1,7 @@
 """Results as JSON objects, one a line."""
 
 import json
+import re
 from math import isfinite
 from typing import Any
 
@@ -35,7 +36,18 @@ def detection_fields(found: Detection) -> dict[str, Any]:
     fields = _outcome(found, params, int(found.counts.sum()), len(found.labels))
     evidence = [_evidence(fit) for fit in found]
     fields |= {name: [x[name] for x in evidence] for name in ("false_alarms", "standard_errors")}
-    return fields | {"counts": found.counts.tolist()}
+    extents = [fit.extent and plain(fit.extent.measures()) for fit in found]
+    return fields | {
+        "counts": found.counts.tolist(),
+        "models": [model_name(type(fit.model)) for fit in found],
+        "thresholds": [fit.threshold for fit in found],
+        "extents": extents,
+    }
+
+
+def model_name(kind: type) -> str:
+    """As the command takes it, such as "relative-pose"."""
+    return re.sub(r"\B(?=[A-Z])", "-", kind.__name__).lower()
 
 
 def failure_fields(reason: str, message: str) -> dict[str, Any]:

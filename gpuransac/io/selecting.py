@@ -9,8 +9,10 @@ import numpy as np
 
 from gpuransac.arguments import checked_count
 from gpuransac.backends import Array
-from gpuransac.io.columns import Column, ReadError, choose, label, likely, numeric, stack
+from gpuransac.io.columns import Column, ReadError, choose, label, likely, listing, numeric, stack
 from gpuransac.io.formats import read_columns
+
+_NORMALS = ("nx ny nz", "normal_x normal_y normal_z", "normalx normaly normalz", "normals")
 
 
 class Data(NamedTuple):
@@ -78,6 +80,34 @@ def read_regression(
     if not features:
         raise ReadError("a regression takes at least 2 columns of numbers")
     return _data(found, features + last, scored, classes), len(last)
+
+
+def read_with_normals(
+    path: Path,
+    columns: Sequence[str] | None,
+    _: Sequence[str] | None,
+    quality: str | None,
+    classes: Sequence[int] | None,
+    floats_per_point: int | None,
+    normals: Sequence[str] | None,
+) -> tuple[Data, Array]:
+    """Points, and their normals from three columns or else from those with the usual names."""
+    found = read_columns(path, floats_per_point)
+    scored = [] if quality is None else choose(found, [quality])
+    own = choose(found, normals) if normals and len(normals) == 3 else _named_normals(found)
+    positions = choose(found, columns) if columns else likely(found, 3, scored + own)
+    if len(positions) != 3:
+        raise ReadError(f"normals go with 3 columns of points, but {len(positions)} were chosen")
+    data = _data(found, positions + own, scored, classes)
+    return data._replace(values=data.values[:, :3], names=data.names[:3]), data.values[:, 3:]
+
+
+def _named_normals(found: list[Column]) -> list[int]:
+    names = {x.casefold() for column in found for x in (column.name, column.array) if x}
+    for wanted in map(str.split, _NORMALS):
+        if names >= set(wanted) and len(positions := choose(found, wanted)) == 3:
+            return positions
+    raise ReadError(f"it names no normals; give their three columns, among {listing(found)}")
 
 
 def _data(

@@ -11,11 +11,10 @@ from gpuransac.models import hanging
 from gpuransac.models.base import Frame
 from gpuransac.models.constraints import Shape
 from gpuransac.models.policy import OF_SHAPES
+from gpuransac.models.spans import span_of
 
 _MOST_LEAN = 60.0  # degrees; beyond it, any flat ground would hold wires
 _LEAST_A = 4  # thresholds; a tighter bend is no curve at that resolution
-_MOST_STRAYS = 0.05  # of a wire's points, at each end
-_WIDE_GAP = 20  # in usual ones
 _FARTHEST_PIVOT = 1.5  # from the vertex, in units of `a`
 
 
@@ -63,8 +62,7 @@ class CatenaryParams(NamedTuple):
         along = span[np.isfinite(span)] if span.ndim else span * [-0.5, 0.5]
         if not len(along):
             raise ValueError("span must hold a point that is finite")
-        along = np.sort(along)
-        return _end(along), -_end(-along[::-1])
+        return span_of(along)
 
 
 class Catenary(Shape):
@@ -119,13 +117,6 @@ class Catenary(Shape):
         vertex = frame.center + frame.scale * wire.vertex
         direction = np.append(sign * unit(wire.direction[:2]), 0.0)
         return CatenaryParams(vertex, direction, frame.scale * wire.a, sign * wire.lean)
-
-
-def _end(rising: Array) -> float:
-    """The first of these places that is no stray: the curve goes on, and crosses other things."""
-    gaps = np.diff(rising[: int(_MOST_STRAYS * len(rising)) + 1])
-    usual = 2 * np.ptp(np.quantile(rising, [0.25, 0.75])) / len(rising)
-    return float(rising[np.flatnonzero(gaps > _WIDE_GAP * usual).max(initial=-1) + 1])
 
 
 def _axes(wire: CatenaryParams) -> Vector:

@@ -17,7 +17,8 @@ def result_figure(result: Fit | Detection, data: Any, title: str, names: list[st
     panels = 2 if isinstance(result, Fit) and result.history is not None else 1
     figure = _figure(panels, title)
     labels = [f"column {name}" if name.isdecimal() else name for name in names]
-    projection = "3d" if plot.is_spatial(data, result.model) else None
+    model = result.model[0] if isinstance(result.model, list) else result.model
+    projection = "3d" if plot.is_spatial(data, model) else None
     ax = figure.add_subplot(1, panels, 1, projection=projection)
     if isinstance(result, Detection):
         plot.detection(result, data, ax, labels)

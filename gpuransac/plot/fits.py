@@ -27,7 +27,7 @@ def fit(fit: Fit, data: Any, ax: Any = None, labels: Sequence[str] | None = None
     if isinstance(fit.params, LineParams) and scatter.rows.shape[1] == 2:
         _line_beside_least_squares(scatter.ax, fit, scatter.rows[scatter.is_finite])
     else:
-        scatter.outline(fit.params, inliers, "RANSAC", color=MODEL, linewidth=1.5)
+        scatter.outline(fit, inliers, "RANSAC", color=MODEL, linewidth=1.5)
     return scatter.finish(title(fit))
 
 

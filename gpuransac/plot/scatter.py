@@ -7,12 +7,14 @@ import numpy as np
 from mpl_toolkits.mplot3d.art3d import Line3D
 
 from gpuransac.backends import Array
-from gpuransac.models import Circle, Linear, LinearParams
+from gpuransac.models import Circle, Ellipse, Linear, LinearParams
 from gpuransac.plot.outlines import outline
 from gpuransac.plot.style import new_axes
+from gpuransac.ransac import Fit
 from gpuransac.ransac.data.problems import one_problem
 
 _ELONGATED = 4
+_FAR_FROM_ZERO = 100  # in lengths of an axis
 _MOST_POINTS = 30_000
 _FARTHEST_SHOWN = 1000  # in typical distances from the middle; one row at 1e30 would hide the rest
 
@@ -76,16 +78,16 @@ class Scatter:
         else:  # added now, it would stretch 3D axes to the origin
             self._empty.append(Line3D([], [], [], **style))
 
-    def outline(self, params: Any, mask: Array, label: str | None = None, **style: Any) -> None:
+    def outline(self, fit: Fit, mask: Array, label: str | None = None, **style: Any) -> None:
         """The model, as far as these rows reach."""
-        own = self._shown[mask[self._shown]]
+        own, params = self._shown[mask[self._shown]], fit.params
         if not len(own):
             return
         if isinstance(params, LinearParams):
             ends = np.array([self._points[own, 0].min(), self._points[own, 0].max()])
             lines = [np.c_[ends, ends if self._first_width > 1 else _first_target(params, ends)]]
         else:
-            lines = outline(params, self.rows[own, : self._first_width])
+            lines = outline(fit, self.rows[own, : self._first_width])
         for number, line in enumerate(lines):
             self.ax.plot(*line.T[: self._dimension], label=None if number else label, **style)
 
@@ -94,6 +96,7 @@ class Scatter:
         for line in self._empty:
             ax.add_line(line)
         for axis, label in zip("xyz"[: self._dimension], self._labels, strict=False):
+            label = _from_a_round_origin(ax, axis, label)
             getattr(ax, f"set_{axis}label")(
                 label, parse_math=False, labelpad=4 + 10 * (self._dimension == 3)
             )
@@ -104,11 +107,24 @@ class Scatter:
             ax.view_init(elev=22, azim=_broadside(self._points[self._shown]))
             for axis, side in zip("xyz", sides, strict=True):
                 ax.locator_params(axis=axis, nbins=max(round(5 * side), 2))
-        elif isinstance(self._model, Circle):
+        elif isinstance(self._model, Circle | Ellipse):
             ax.set_aspect("equal")
         ax.set_title(title)
         ax.legend(loc="upper left", markerscale=5 / self._size, **legend)
         return ax
+
+
+def _from_a_round_origin(ax: Any, axis: str, label: str) -> str:
+    """Map coordinates make long ticks, or an offset that 3D axes print over their label."""
+    low, high = sorted(getattr(ax, f"get_{axis}lim")())
+    if abs(low) < _FAR_FROM_ZERO * (high - low):
+        return label
+    step = 10 ** np.ceil(np.log10(high - low))
+    origin = step * np.floor(low / step)
+    getattr(ax, f"{axis}axis").set_major_formatter(
+        lambda x, _: f"{round((x - origin) / step, 6) * step:g}"
+    )
+    return f"{label} {'-' if origin > 0 else '+'} {abs(origin):,.12g}"
 
 
 def _broadside(points: Array) -> float:

@@ -49,6 +49,8 @@ class Options(NamedTuple):
     """Whether the user gave the threshold."""
     is_trial: bool = False
     """A step of "auto" or of `detect`: spikes are gone already, and ambiguity does not matter."""
+    sought_share: float = 0.0
+    """Of the rows: a model with fewer inliers is of no use."""
     seed: int = 0
 
     def findable_share(self, sample_size: int) -> float:

@@ -21,6 +21,7 @@ _SMALL_SIZES = sorted({*ROW_CLASSES, _SMALLEST_SUBSAMPLE})
 _INLIERS_IN_A_SUBSAMPLE = 50  # at least, on average, of any structure that the search could find
 _MOST_RECORDED_COLUMNS, _BYTES_TO_RECORD = 16, 8 << 20
 _HOPELESS_SCORE = 0.1  # of the fewest inliers that the search can hope to find
+_UNREFINED_SCORE = 0.25  # of its inliers, for a sample's model that is worth refining
 _NARROW_DRAWS = 4096
 _SEEDS = 2**31 - 1  # that a kernel can tell apart
 _ASKED, _STATISTICS = len(Request._fields), len(Statistics._fields)
@@ -96,6 +97,8 @@ def _request(search: Search, options: Options, epsilon: float, most: int) -> Req
         search.sample_size, search.is_guided, estimator.policy.samples_nearby
     )
     hopeless = _HOPELESS_SCORE * options.findable_share(search.sample_size)
+    hopeless *= uniform == 1  # guided samples find models of any size
+    hopeless = max(hopeless, _UNREFINED_SCORE * options.sought_share)
     return Request(
         rows=0,
         seed=0,
@@ -111,7 +114,7 @@ def _request(search: Search, options: Options, epsilon: float, most: int) -> Req
         log_max_false_alarms=log(options.max_false_alarms),
         is_stated=options.is_stated,
         uniform_share=uniform,
-        hopeless_share=hopeless * (uniform == 1),  # guided samples find models of any size
+        hopeless_share=hopeless,
         optimizations=local_optimization.MOST_OPTIMIZATIONS * (estimator.dof > 0),
         completes=estimator.policy.rows_that_decide > 1,
         seeks_rivals=estimator.has_twins and not search.is_trial,

@@ -51,7 +51,9 @@ def local_normals(backend: Backend, points: Array, roughness: float = 0.0) -> No
         lanes, rows = (backend.full_lanes(len(chosen), x.shape[2]) for x in (own, others))
         sums = backend.reduce(_moments, lanes, rows, own, others)
         widths = around.widths(chosen // thinning)
-        thickest = ((roughness or np.inf) / widths.clip(roughness or 1)).clip(0, 1).astype(np.float32)
+        thickest = (
+            ((roughness or np.inf) / widths.clip(roughness or 1)).clip(0, 1).astype(np.float32)
+        )
         found, is_surface = backend.map(_normal, lanes, sums, thickest)
         is_new = is_surface[:, 0] & ~is_done[chosen]
         is_taken = is_new[..., None] | (thinning == 1)

@@ -17,11 +17,10 @@ _POINTS_AT_ONCE = 1 << 13
 _FACTORS = np.append(1, np.random.default_rng(0).integers(2**63, size=9999) | 1)
 
 
-def patches(points: Array, gap: float, is_exact: bool = True) -> Array:
+def patches(points: Array, gap: float) -> Array:
     """A number for each point, which those share that steps of at most `gap` connect.
 
-    Where points are dense, a step of over three quarters of the gap may be missed. Unless the
-    result `is_exact`, a shorter one may.
+    Where points are dense, a step of over three quarters of the gap may be missed.
     """
     xp = module_of(points)
     leaders, voxels = thinned(points, gap)
@@ -29,7 +28,7 @@ def patches(points: Array, gap: float, is_exact: bool = True) -> Array:
     links = pairs_within(points[leaders], None, gap)
     numbers = components(count, *[xp.concatenate(x) for x in zip(*links, strict=True)][:2])[voxels]
     largest = xp.bincount(numbers).argmax()
-    for finer in _FINER if is_exact else ():
+    for finer in _FINER:
         if finer > 1:
             leaders, voxels = thinned(points[unsure], gap / finer)
         places, own = points[unsure[leaders]], numbers[unsure[leaders]]
@@ -54,6 +53,18 @@ def patches(points: Array, gap: float, is_exact: bool = True) -> Array:
     return numbers
 
 
+def rough_patches(points: Array, gap: float) -> Array:
+    """As `patches`, and far quicker. It misses no step, but may take one of thrice the gap."""
+    xp, columns = module_of(points), points[:, :_GRID_COLUMNS]
+    keys = _keys(columns, gap)
+    leaders, voxels = _distinct(keys)
+    keys, steps = keys[leaders], np.array([*product((-1, 0, 1), repeat=columns.shape[1])])
+    wanted = keys + xp.asarray(steps[len(steps) // 2 + 1 :] @ _FACTORS[: steps.shape[1]])[:, None]
+    places = xp.searchsorted(keys[:-1], wanted)
+    is_there = keys[places] == wanted
+    return components(len(keys), is_there.nonzero()[1], places[is_there])[voxels]
+
+
 def touches(points: Array, patch: Array, gap: float) -> Array:
     """Which of the points are within the gap of a patch. A quarter of it may be missed again."""
     is_near = module_of(points).zeros(len(points), bool)
@@ -65,13 +76,7 @@ def touches(points: Array, patch: Array, gap: float) -> Array:
 
 def thinned(points: Array, diagonal: float) -> tuple[Array, Array]:
     """The position of each voxel's first point, and each point's voxel."""
-    xp, keys = module_of(points), _keys(points, diagonal / np.sqrt(points.shape[1]))
-    order = keys.argsort()
-    is_first, rising = xp.ones(len(keys), bool), keys[order]
-    is_first[1:] = rising[1:] != rising[:-1]
-    voxels = xp.empty(len(keys), np.int64)
-    voxels[order] = is_first.cumsum() - 1
-    return order[is_first], voxels
+    return _distinct(_keys(points, diagonal / np.sqrt(points.shape[1])))
 
 
 def pairs_within(a: Array, b: Array | None, reach: float) -> Iterator[tuple[Array, Array, Array]]:
@@ -112,6 +117,15 @@ def components(count: int, a: Array, b: Array) -> Array:
             roots = higher
         a, b = roots[a], roots[b]
     return roots
+
+
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    xp, order = module_of(keys), keys.argsort()
+    is_first, rising = xp.ones(len(keys), bool), keys[order]
+    is_first[1:] = rising[1:] != rising[:-1]
+    voxels = xp.empty(len(keys), np.int64)
+    voxels[order] = is_first.cumsum() - 1
+    return order[is_first], voxels
 
 
 def _keys(points: Array, side: float) -> Array:

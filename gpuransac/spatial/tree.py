@@ -4,10 +4,11 @@ In that order, each run of ``2**k`` points that starts at a multiple of ``2**k``
 """
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, Backend, module_of
+from gpuransac.backends import Array, Backend, module_of, on_host
 
 LEAF = 16
 BLOCK = 64
@@ -64,30 +65,66 @@ def halved(indices: Array, columns: Array, bias: Array = 1) -> tuple[Array, Arra
     return indices.take(moves), columns.reshape(len(columns), -1).take(moves, axis=1)
 
 
-class Boxes:
-    """The bounding boxes of the cells of (N, D) points that are in the tree's order."""
+class Box(NamedTuple):
+    """Its least and greatest coordinates, on the host."""
 
-    def __init__(self, points: Array) -> None:
-        self._xp, self._count = module_of(points), len(points)
-        low, high = (_of_blocks(points, x).astype(np.float64) for x in ("min", "max"))
-        self._levels: list[tuple[Array, Array]] = []
-        """The centres and the half sides, of the largest cells first."""
+    low: Array
+    high: Array
+
+    @classmethod
+    def around(cls, points: Array) -> Box:
+        columns = module_of(points).ascontiguousarray(points.T)
+        return cls(on_host(columns.min(axis=1)), on_host(columns.max(axis=1)))
+
+    def widened(self, share: float, margin: float = 0.0) -> Box:
+        """On each side, by that share of the longest."""
+        more = share * (self.high - self.low).max() + margin
+        return Box(self.low - more, self.high + more)
+
+    def meets(self, low: Array, high: Array) -> Array:
+        """Which of the boxes with these (D, boxes) corners."""
+        xp = module_of(low)
+        return (
+            (high >= xp.asarray(self.low)[:, None]) & (low <= xp.asarray(self.high)[:, None])
+        ).all(0)
+
+
+class Boxes:
+    """The bounding boxes of the cells of rows that are in the tree's order."""
+
+    def __init__(self, rows: Array, dimension: int) -> None:
+        """They are measured in so many of the first columns."""
+        self._xp, self._count = module_of(rows), len(rows)
+        low, high = (_of_blocks(rows, x).astype(np.float64) for x in ("min", "max"))
         low, high = low.clip(-FARTHEST, FARTHEST), high.clip(-FARTHEST, FARTHEST)
+        self._levels: list[tuple[Array, ...]] = []
+        """Corners, centres and radii, of the largest cells first."""
         while True:
-            self._levels.insert(0, ((low + high) / 2, (high - low) / 2))
+            corners = self._xp.stack([low.T[:dimension], high.T[:dimension]]).copy("C")
+            radii = self._xp.linalg.norm(corners[1] - corners[0], axis=0) / 2
+            self._levels.insert(0, (corners, (low + high) / 2, radii))
             if len(low) <= BLOCK * BLOCK:
                 break
             low, high = _of_blocks(low, "min"), _of_blocks(high, "max")
 
-    def points_in(self, is_wanted: Callable[[Array, Array], Array]) -> Array:
-        """The rising positions of the points in each cell whose centre and half sides pass."""
-        xp, sizes = self._xp, [*[len(centres) for centres, _ in self._levels], self._count]
-        cells = xp.arange(sizes[0], dtype=np.int32)
-        for (centres, halves), size in zip(self._levels, sizes[1:], strict=True):
-            if len(cells):
-                cells = cells[is_wanted(centres.take(cells, axis=0), halves.take(cells, axis=0))]
-            cells = (cells[:, None] * BLOCK + xp.arange(BLOCK, dtype=np.int32)).ravel()
-            cells = cells[: int(xp.searchsorted(cells, xp.asarray([size], np.int32))[0])]
+    def rows_in(
+        self, box: Box | None, is_near: Callable[[Array, Array], Array] | None = None
+    ) -> Array:
+        """The rising positions of the rows in each cell that meets the box.
+
+        A cell must also pass `is_near`, which takes centres and radii.
+        """
+        xp, sizes = self._xp, [*[len(radii) for *_, radii in self._levels], self._count]
+        cells, within = xp.arange(sizes[0], dtype=np.int32), xp.arange(BLOCK, dtype=np.int32)
+        for (corners, centres, radii), size in zip(self._levels, sizes[1:], strict=True):
+            if box is not None:
+                is_all = len(cells) == len(radii)
+                cells = cells[box.meets(*(corners if is_all else corners.take(cells, axis=2)))]
+            if is_near is not None and len(cells):
+                cells = cells[is_near(centres.take(cells, axis=0), radii.take(cells))]
+            cells = (cells[:, None] * BLOCK + within).ravel()
+            if len(cells) and (beyond := int(cells[-1]) + 1 - size) > 0:
+                cells = cells[:-beyond]
         return cells
 
 

@@ -10,7 +10,7 @@ from gpuransac import backends
 from gpuransac.arguments import checked_count
 from gpuransac.backends import Array, Backend
 from gpuransac.models import AnyModel, ArrayModel, Model
-from gpuransac.models.base import Columns, describe_columns, total_columns
+from gpuransac.models.base import Columns, describe_columns, flatten, total_columns
 from gpuransac.models.dependencies import snapshot
 from gpuransac.models.integers import with_integers_as_floats
 from gpuransac.models.options import NumericOptions
@@ -125,3 +125,18 @@ def distances(model: AnyModel, params: Any, data: Any, columns: Columns, name: s
         constants = backend.xp.asarray(np.append(np.nan, own)[None])
         found = estimator.distances(backend.xp.asarray(numbers[None]), table, lanes, constants)
         return on_grid(like_input(found[0, 0], problems), problems.grids.get(0))
+
+
+def signed_residuals(model: AnyModel, params: Any, points: Array) -> Array:
+    """Of (N, D) points on the host; or None, unless the model's residual of one is a number."""
+    backend = backends.get("numpy")
+    try:
+        estimator, own = estimator_for(model, (points.shape[1],), backend)
+    except ValueError:  # the points are only the first array of its rows
+        return None
+    if not isinstance(estimator, FormulaEstimator) or not estimator.has_gradient:
+        return None
+    arrays = flatten(params).astype(float)[None], points.T[None], np.append(np.nan, own)[None]
+    return backend.map(estimator.formulas.residual, backend.full_lanes(1, len(points)), *arrays)[
+        0, 0
+    ]

@@ -59,6 +59,9 @@ class Formulas:
         model = self.traced.bind(Setting.read(numbers).options)
         return self.traced.restore(model, models[lane], frame)
 
+    def residual(self, lane: Number, params: Vector, table: Table, options: Vector) -> Vector:
+        return self.traced.residual(self.traced.bind(options[1:]), params, table[lane])
+
     def distance(self, lane: Number, params: Vector, table: Table, constants: Vector) -> Number:
         distance = self.traced.distance(self.traced.bind(constants[1:]), params, table[lane])
         return where(all_finite(table[lane]), distance, np.nan)

@@ -1,0 +1,56 @@
+"""Writing a detection's shapes, within their extents, as a mesh."""
+
+from typing import BinaryIO
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.detection import Detection
+from gpuransac.extents import Mesh
+from gpuransac.formula import tangents
+lazy from gpuransac.plot.style import instance_color
+
+_AROUND = np.linspace(0, 2 * np.pi, 7)
+_VERTEX = [(x, "<f8") for x in "xyz"] + [(x, "u1") for x in ("red", "green", "blue")]
+_NAMES = {"<f8": "double", "u1": "uchar", "<i4": "int"}
+
+
+def write_shapes(file: BinaryIO, found: Detection) -> None:
+    """A binary PLY file. Each vertex has its instance's label, and its colour in plots.
+
+    A curve becomes a thin tube, since viewers show only triangles. Other models are left out.
+    """
+    fields = [*_VERTEX, ("label", "<i4")]
+    vertices, faces, count = [np.empty(0, fields)], [np.empty((0, 3), int)], 0
+    for label, fit in enumerate(found):
+        if (extent := fit.extent) is None:
+            continue
+        color = np.round(255 * np.array(instance_color(label)[:3]))
+        tubes = (_tube(line, fit.threshold) for line in extent.lines)
+        for mesh in [extent.mesh] if extent.mesh else tubes:
+            columns = np.broadcast_arrays(*mesh.vertices.T, *color, label)
+            vertices.append(np.rec.fromarrays(columns, dtype=fields))
+            faces.append(mesh.faces + count)
+            count += len(mesh.vertices)
+    triangles = np.empty(sum(map(len, faces)), [("count", "u1"), ("corners", "<i4", 3)])
+    triangles["count"], triangles["corners"] = 3, np.concatenate(faces)
+    header = [
+        *("ply", "format binary_little_endian 1.0", f"element vertex {count}"),
+        *[f"property {_NAMES[kind]} {name}" for name, kind in fields],
+        *(f"element face {len(triangles)}", "property list uchar int vertex_indices"),
+    ]
+    file.write("\n".join([*header, "end_header\n"]).encode())
+    file.writelines([np.concatenate(vertices).tobytes(), triangles.tobytes()])
+
+
+def _tube(line: Array, radius: float) -> Mesh:
+    line = np.pad(line[:, :3], [(0, 0), (0, max(3 - line.shape[1], 0))])
+    # The curves are flat, so one side of the tube can follow the normal of their plane.
+    ways = np.gradient(line, axis=0)
+    ways /= np.linalg.norm(ways, axis=1, keepdims=True).clip(1e-300)
+    across = np.linalg.svd(ways)[2][-1] if len(line) > 2 else tangents(ways[0])[0]
+    rings = (
+        np.cos(_AROUND)[:, None] * across
+        + np.sin(_AROUND)[:, None] * np.cross(ways, across)[:, None]
+    )
+    return Mesh.of_grid(line[:, None] + radius * rings)
