@@ -21,10 +21,11 @@ _FIRST_CELLS, _MORE_CELLS = 64, 8  # of each size in the first sweep; and times 
 _SHARP = 0.62  # as a contrast. Until nothing sharper is left, a model may be a mere slice.
 _NEARLY_AS_SHARP, _CLEAR = 0.88, 0.88  # as an earlier claim of the sweep, up to that contrast
 _FEW_LEFT = 0.3  # of the rows
+_CORE, _ALWAYS_CORE, _CORE_STEPS = 1.6, 0.2, 3  # in median distances; in thresholds
 _PROMISING = 1 / 3  # of `min_inliers`: a candidate with fewer rows is not tried again
 _PATIENCE = 8  # loose proposals in a row that come to nothing
 _LOOKED_AHEAD = 64  # proposals
-_TAIL = 3  # times its own rows, which a model shares with the instance whose noise it fits
+_TAIL = 2  # times its own rows, which a model shares with the instance whose noise it fits
 _WORTH_WIDENING = 0.05  # more rows
 _SEAM = 0.05  # of its rows, at least, which a piece shares with the rest of its surface
 
@@ -155,6 +156,8 @@ class Claimer:
         if alarms > found.kind.options.max_false_alarms:
             self.has_refused = True
             return False
+        if found.kind.estimator.policy.rows_are_matches:
+            found = _core(found)
         scene.owners[found.rows] = len(self.claims)
         self.claims.append(Claim(found._replace(taken=None), alarms))
         return True
@@ -195,6 +198,17 @@ class Claimer:
             self.claims[number] = self.claims[number]._replace(found=whole._replace(taken=None))
             scene.owners[whole.rows], self._pieces[number] = number, []
         return is_joined
+
+
+def _core(found: Candidate) -> Candidate:
+    """Without the rows that it fits much worse than most, which may be those of the next plane."""
+    kind, model, rows = found.kind, found.model, found.rows
+    for _ in range(_CORE_STEPS):
+        squares = kind.squares(model, found.rows)
+        usual = float(kind.scene.xp.median(squares))
+        rows = found.rows[squares <= max(_CORE**2 * usual, _ALWAYS_CORE**2)]
+        model = kind.refitted(model, rows)
+    return found._replace(model=model, rows=rows, agreeing=rows)
 
 
 def _commonest(owners: Array) -> tuple[int, int]:

@@ -1,12 +1,13 @@
 """Giving each row to its nearest instance, and refitting each instance to its rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuransac.backends import Array, on_host
 from gpuransac.detection.claiming import Claim
+from gpuransac.detection.coherence import Coherence
 from gpuransac.detection.kinds import Kind
 from gpuransac.detection.scene import Scene, beside, evenly
 from gpuransac.ransac.stages.finishing import reported
@@ -14,6 +15,7 @@ from gpuransac.spatial.patches import touches
 from gpuransac.spatial.tree import Box, pieces
 
 _MOST_ROUNDS = 4
+_VOTES = 3  # rounds, in which matches take up their neighbours' labels
 _SETTLED = 0.02  # the share of an instance's rows that may still change
 _POLISH_PASSES, _POLISHED_ROWS = 10, 1 << 18
 _ROWS_AT_ONCE = 1 << 18
@@ -37,16 +39,18 @@ class Instance(NamedTuple):
 
 def labelled(scene: Scene, claims: Sequence[Claim], least: int, most: int | None) -> list[Instance]:
     """At most so many of those that are reported, largest first."""
+    are_matches = claims and claims[0].found.kind.estimator.policy.rows_are_matches
+    coherence = Coherence(claims[0].found.kind) if are_matches else None
     instances = [
         fitted(x.kind, x.model, x.width, alarms, x.rows, x.agreeing) for x, alarms in claims
     ]
     for _ in range(_MOST_ROUNDS):
-        instances, owns = _sorted_out(scene, instances, least)
+        instances, owns = _sorted_out(scene, instances, least, coherence)
         if most is not None:
             kept = _largest(instances, [len(x) for x in owns])[:most]
             is_kept = [at in kept or not x.kind.is_reported for at, x in enumerate(instances)]
             instances = [x for x, keep in zip(instances, is_kept, strict=True) if keep]
-            instances, owns = _sorted_out(scene, instances, least)
+            instances, owns = _sorted_out(scene, instances, least, coherence)
         changed = [at for at, x in enumerate(instances) if _has_changed(x.rows, owns[at])]
         if not changed:
             break
@@ -54,7 +58,7 @@ def labelled(scene: Scene, claims: Sequence[Claim], least: int, most: int | None
             x = instances[at]
             instances[at] = fitted(x.kind, x.model, x.width, x.false_alarms, owns[at], owns[at])
     else:
-        instances, owns = _sorted_out(scene, instances, least)
+        instances, owns = _sorted_out(scene, instances, least, coherence)
     return [instances[at]._replace(rows=owns[at]) for at in _largest(instances, map(len, owns))]
 
 
@@ -91,18 +95,14 @@ def fitted(
 
 
 def _sorted_out(
-    scene: Scene, instances: list[Instance], least: int
+    scene: Scene, instances: list[Instance], least: int, coherence: Coherence | None
 ) -> tuple[list[Instance], list[Array]]:
     """Drop the weakest while any has too few rows, since the others may then gain some."""
     xp = scene.xp
     while True:
-        labels, lowest = xp.full(len(scene), -1, np.int32), xp.full(len(scene), np.inf, np.float32)
-        is_shared = xp.zeros(len(scene), bool)
-        for number, (*_, reached, costs) in enumerate(instances):
-            earlier = lowest[reached]
-            is_shared[reached] = earlier < np.inf
-            won = reached[is_nearer := costs < earlier]
-            labels[won], lowest[won] = number, costs[is_nearer]
+        labels, is_shared = _cheapest(scene, instances, [x.costs for x in instances])
+        for _ in range(_VOTES if coherence else 0):
+            labels, _ = _cheapest(scene, instances, _with_votes(coherence, instances, labels))
         owns = [x.reached[labels[x.reached] == at] for at, x in enumerate(instances)]
         alone = [int((~is_shared[x.reached[x.costs <= x.width]]).sum()) for x in instances]
         strengths = np.minimum(np.divide(alone, _OWN_SHARE), [len(x) for x in owns])
@@ -116,6 +116,26 @@ def _sorted_out(
                 may_gain[instances[at].reached] = True
                 dropped.add(at)
         instances = [x for at, x in enumerate(instances) if at not in dropped]
+
+
+def _cheapest(scene: Scene, instances: list[Instance], costs: list[Array]) -> tuple[Array, Array]:
+    """Each row's label, and whether several instances reach it."""
+    xp = scene.xp
+    labels, lowest = xp.full(len(scene), -1, np.int32), xp.full(len(scene), np.inf, np.float32)
+    is_shared = xp.zeros(len(scene), bool)
+    for number, (instance, own) in enumerate(zip(instances, costs, strict=True)):
+        earlier = lowest.take(instance.reached)
+        is_shared[instance.reached[earlier < np.inf]] = True
+        won = instance.reached[is_nearer := own < earlier]
+        labels[won], lowest[won] = number, own[is_nearer]
+    return labels, is_shared
+
+
+def _with_votes(coherence: Any, instances: list[Instance], labels: Array) -> list[Array]:
+    return [
+        x.costs + coherence.costs(x.kind, x.reached, labels[coherence.neighbours(x.reached)] == at)
+        for at, x in enumerate(instances)
+    ]
 
 
 def _largest(instances: list[Instance], sizes: Array) -> list[int]:
