@@ -11,7 +11,8 @@ from gpuransac.detection.competition import winner
 from gpuransac.detection.evidence import false_alarms_of
 from gpuransac.detection.growing import Candidate, grown
 from gpuransac.detection.kinds import Kind
-from gpuransac.detection.proposals import Coverage, Proposals, from_all, from_cells
+from gpuransac.detection.matches import trimmed
+from gpuransac.detection.proposals import Coverage, Proposals, from_all, from_cells, hopeful
 from gpuransac.detection.scene import FREE, HOPELESS, SPENT, TRIED, Scene, beside
 from gpuransac.detection.warping import warp_of
 from gpuransac.spatial.patches import rough_patches
@@ -21,13 +22,16 @@ _FIRST_CELLS, _MORE_CELLS = 64, 8  # of each size in the first sweep; and times 
 _SHARP = 0.62  # as a contrast. Until nothing sharper is left, a model may be a mere slice.
 _NEARLY_AS_SHARP, _CLEAR = 0.88, 0.88  # as an earlier claim of the sweep, up to that contrast
 _FEW_LEFT = 0.3  # of the rows
-_CORE, _ALWAYS_CORE, _CORE_STEPS = 1.6, 0.2, 3  # in median distances; in thresholds
 _PROMISING = 1 / 3  # of `min_inliers`: a candidate with fewer rows is not tried again
-_PATIENCE = 8  # loose proposals in a row that come to nothing
+_SLICE = 0.45
+_PATIENCE = 12  # proposals in a row that come to nothing but a loose fit
 _LOOKED_AHEAD = 64  # proposals
 _TAIL = 2  # times its own rows, which a model shares with the instance whose noise it fits
 _WORTH_WIDENING = 0.05  # more rows
 _SEAM = 0.05  # of its rows, at least, which a piece shares with the rest of its surface
+
+
+Groups = list[tuple[Kind, Proposals]]
 
 
 class Claim(NamedTuple):
@@ -53,23 +57,25 @@ class Claimer:
 
         The first ones look at only some of the small cells, since large instances may fill them.
         """
-        scene, cells, is_thorough = self._scene, _FIRST_CELLS, False
+        scene, cells = self._scene, _FIRST_CELLS
         while len(free := self._worth_searching()) >= self._least:
             sought = max(self._least, len(free) // cells)
-            if is_thorough:
+            smallest = sought if most else self._least
+            proposals = [
+                (kind, own)
+                for kind in self._kinds
+                for own in from_cells(kind, free, smallest, 2 * cells, self._rng)
+            ]
+            proposals = self._hopeful(proposals + self._from_all(free, sought, False), free)
+            largest = self._claim_from(proposals, after_claim, takes_loose=False)
+            if sought == self._least and not largest:
                 scene.owners[scene.owners == TRIED] = FREE
-            proposals = self._propose(
-                free, sought, sought if most else self._least, cells, is_thorough
-            )
-            sizes = [0]
-            for size in self._claim_from(proposals, is_thorough):
-                after_claim(size)
-                sizes.append(size)
-            if is_thorough and not any(sizes):
-                return
-            if max(sizes) < sought:
+                if not self.coverage.converged:
+                    proposals += self._hopeful(self._from_all(free, sought, True), free)
+                if not (largest := self._claim_from(proposals, after_claim, takes_loose=True)):
+                    return
+            if largest < sought:
                 yield sought
-            is_thorough |= sought == self._least and not any(sizes)
             cells *= _MORE_CELLS
         self.coverage = self.coverage._replace(converged=True, confidence=1.0)
 
@@ -83,12 +89,12 @@ class Claimer:
             return free[~is_scrap]
         return free
 
-    def _propose(
-        self, free: Array, sought: int, smallest: int, cells: int, is_thorough: bool
-    ) -> list[tuple[Kind, Proposals]]:
+    def _hopeful(self, groups: Groups, free: Array) -> Groups:
+        return [(kind, hopeful(kind, own, free, self._least, self._rng)) for kind, own in groups]
+
+    def _from_all(self, free: Array, sought: int, is_thorough: bool) -> Groups:
         found, coverages = [], []
         for kind in self._kinds:
-            found += [(kind, x) for x in from_cells(kind, free, smallest, 2 * cells, self._rng)]
             if kind.is_reported:
                 own, coverage = from_all(kind, free, sought, is_thorough, self._rng)
                 found += [(kind, x) for x in own]
@@ -103,31 +109,34 @@ class Claimer:
         )
         return found
 
-    def _claim_from(self, groups: list[tuple[Kind, Proposals]], is_thorough: bool) -> Iterator[int]:
-        """The rows of each claim."""
-        scene, failures, sharp = self._scene, 0, _SHARP
+    def _claim_from(
+        self, groups: Groups, after_claim: Callable[[int], None], takes_loose: bool
+    ) -> int:
+        """Gives the rows of the largest claim."""
+        scene, least, largest, failures, sharp = self._scene, self._least, 0, 0, _SHARP
         for kind, model, seeds, contrast in self._still_open(groups):
-            if contrast < _SHARP and (not is_thorough or failures >= _PATIENCE):
-                return
-            found = grown(kind, model, seeds, fewest=self._least)
+            if failures >= _PATIENCE or (contrast < _SHARP and not takes_loose):
+                break
+            found = grown(kind, model, seeds, fewest=least)
             if self._is_tail(found):
                 scene.owners[found.rows] = SPENT
                 continue
-            if is_promising := len(found.agreeing) >= max(self._least * _PROMISING, 2):
-                found = winner(found, self._kinds, self._least, int(self._rng.integers(2**63)))
-                if not found.kind.is_reported and scene.share_with_normals(found.rows) < 0.5:
-                    continue  # it may be a side of a thin pole
-            if (is_thorough or found.contrast >= sharp) and self._claim(found):
+            is_promising = len(found.agreeing) >= max(least * _PROMISING, 2)
+            if is_promising and found.contrast > _SLICE:
+                found = winner(found, self._kinds, least, int(self._rng.integers(2**63)))
+            if not found.kind.is_reported and scene.share_with_normals(found.rows) < 0.5:
+                continue  # it may be a side of a thin pole
+            if (takes_loose or found.contrast >= sharp) and self._claim(found):
                 failures, sharp = 0, max(sharp, _NEARLY_AS_SHARP * min(found.contrast, _CLEAR))
-                yield len(found.rows)
+                largest = max(largest, len(found.rows))
+                after_claim(len(found.rows))
                 continue
-            failures += contrast < _SHARP
+            failures += found.contrast < _SHARP
             scene.owners[seeds[scene.owners[seeds] == FREE]] = TRIED
             scene.owners[found.rows] = TRIED if is_promising else HOPELESS
+        return largest
 
-    def _still_open(
-        self, groups: list[tuple[Kind, Proposals]]
-    ) -> Iterator[tuple[Kind, Array, Array, float]]:
+    def _still_open(self, groups: Groups) -> Iterator[tuple[Kind, Array, Array, float]]:
         """By merit, each whose seeds have been neither claimed nor tried meanwhile."""
         xp, places = self._scene.xp, [(x, at) for x in groups for at in range(len(x[1].merits))]
         if not places:
@@ -156,8 +165,8 @@ class Claimer:
         if alarms > found.kind.options.max_false_alarms:
             self.has_refused = True
             return False
-        if found.kind.estimator.policy.rows_are_matches:
-            found = _core(found)
+        if scene.coherence:
+            found = trimmed(found, scene.coherence, self._least)
         scene.owners[found.rows] = len(self.claims)
         self.claims.append(Claim(found._replace(taken=None), alarms))
         return True
@@ -198,17 +207,6 @@ class Claimer:
             self.claims[number] = self.claims[number]._replace(found=whole._replace(taken=None))
             scene.owners[whole.rows], self._pieces[number] = number, []
         return is_joined
-
-
-def _core(found: Candidate) -> Candidate:
-    """Without the rows that it fits much worse than most, which may be those of the next plane."""
-    kind, model, rows = found.kind, found.model, found.rows
-    for _ in range(_CORE_STEPS):
-        squares = kind.squares(model, found.rows)
-        usual = float(kind.scene.xp.median(squares))
-        rows = found.rows[squares <= max(_CORE**2 * usual, _ALWAYS_CORE**2)]
-        model = kind.refitted(model, rows)
-    return found._replace(model=model, rows=rows, agreeing=rows)
 
 
 def _commonest(owners: Array) -> tuple[int, int]:

@@ -7,8 +7,8 @@ a model, as is common with epipolar geometry, has few neighbours in it.
 import numpy as np
 lazy from scipy.spatial import KDTree
 
-from gpuransac.backends import Array, on_host
-from gpuransac.detection.kinds import Kind
+from gpuransac.backends import Array, Backend
+from gpuransac.spatial.patches import components
 
 _NEIGHBOURS = 8
 _MUTUAL = 2.0  # a neighbour counts within so many times the distance of its own farthest
@@ -17,22 +17,26 @@ _LEAST_SHARE = 0.3
 
 
 class Coherence:
-    def __init__(self, kind: Kind) -> None:
-        xp, count = kind.scene.xp, len(kind.scene)
-        rows = kind.normalised(xp.arange(count, dtype=np.int32)[None], with_normals=False)
-        points = np.nan_to_num(on_host(rows.table[0]).T.astype(float))
-        ranks = range(2, 2 + min(_NEIGHBOURS, count - 1))
-        gaps, neighbours = KDTree(points).query(points, ranks, workers=kind.backend.workers)
-        self._neighbours = xp.asarray(neighbours)
-        self._counts = xp.asarray(gaps <= _MUTUAL * gaps[neighbours, -1])
+    def __init__(self, backend: Backend, table: Array) -> None:
+        """From a (1, columns, rows) table of normalised matches."""
+        points = np.nan_to_num(backend.to_host(table[0]).T.astype(float))
+        ranks = range(2, 2 + min(_NEIGHBOURS, len(points) - 1))
+        gaps, neighbours = KDTree(points).query(points, ranks, workers=backend.workers)
+        self._xp = backend.xp
+        self.neighbours = self._xp.asarray(neighbours)
+        self._counts = self._xp.asarray(gaps <= _MUTUAL * gaps[neighbours, -1])
 
-    def costs(self, kind: Kind, rows: Array, is_member: Array) -> Array:
-        """What it adds to give some rows a label, from whether each of their `neighbours` has it."""
+    def costs(self, rows: Array, is_member: Array, may_refuse: bool) -> Array:
+        """What it adds to give some rows a label, from which of their `neighbours` have it."""
         share = (is_member & self._counts[rows]).mean(axis=1).astype(np.float32)
         costs = _WEIGHT * (1 - share)
-        if kind.estimator.noise_dimensions == 1:  # with more, a wrong match seldom fits at all
+        if may_refuse:
             costs[share < _LEAST_SHARE] = np.inf
         return costs
 
-    def neighbours(self, rows: Array) -> Array:
-        return self._neighbours[rows]
+    def groups(self, rows: Array) -> Array:
+        """A number for each of some rising rows, which those share that neighbours connect."""
+        neighbours = self.neighbours[rows]
+        places = rows.searchsorted(neighbours).clip(0, len(rows) - 1)
+        is_link = (rows[places] == neighbours) & self._counts[rows]
+        return components(len(rows), is_link.nonzero()[0], places[is_link])

@@ -52,7 +52,7 @@ def _if_enough(found: Candidate, kind: Kind, seed: int) -> Candidate | None:
     model, width = best[:, PARAMS], 1.0
     if best[0, INLIERS, 0] < _EXPLAINS * len(sample):
         if (warp := warp_of(kind, model, [found])) is None:
-            return None
+            return _if_two_do(found, kind, best, seed)
         model, width = warp
     simpler = grown(kind, model, sample, width)
     if len(simpler.rows) < _EXPLAINS**2 * len(found.rows):
@@ -61,6 +61,18 @@ def _if_enough(found: Candidate, kind: Kind, seed: int) -> Candidate | None:
     is_round = parallel_share(kind, model, found, _FLAT_ANGLE) < _EXPLAINS
     least = 1.0 if is_round else 0.0 if isinstance(kind.model, Plane | Line) else _AS_GOOD
     return simpler if simpler.score >= least * found.score else None
+
+
+def _if_two_do(found: Candidate, kind: Kind, best: Array, seed: int) -> Candidate | None:
+    """The first of two that fit as well together, as two lines do that a thin ellipse holds."""
+    sample, model = evenly(found.agreeing, _COMPARED_ROWS), best[:, PARAMS]
+    is_held = kind.squares(model, sample) <= 1
+    if is_held.mean() < _EXPLAINS / 2 or (second := _fitted(kind, sample[~is_held], seed)) is None:
+        return None
+    squares = kind.scene.xp.fmin(*[kind.squares(x[:, PARAMS], sample) for x in (best, second)])
+    if squares.clip(0, 1).mean() > found.kind.squares(found.model, sample).clip(0, 1).mean():
+        return None
+    return grown(kind, model, sample[is_held])
 
 
 def _fitted(kind: Kind, sample: Array, seed: int) -> Array:

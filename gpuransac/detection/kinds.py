@@ -6,6 +6,7 @@ Its instances are (1, parameters, 1) float64 arrays, in normalised coordinates.
 import numpy as np
 
 from gpuransac.backends import Array, Lanes
+from gpuransac.detection.coherence import Coherence
 from gpuransac.detection.scene import SPENT, Scene, evenly
 from gpuransac.models import Line
 from gpuransac.models.constraints import Shape
@@ -21,7 +22,7 @@ from gpuransac.ransac.state import Statistics
 from gpuransac.ransac.validation import many_to_one
 from gpuransac.spatial.tree import Box, pieces
 
-_ROWS_AT_ONCE = 1 << 18
+_ROWS_AT_ONCE, _WORTH_PRUNING = 1 << 18, 1 << 13
 _REFITTED_ROWS, _CHECKED_ROWS = 2048, 8192
 _FINDABLE_SHARE = 0.3  # a quick search expects a few all-inlier samples of such a structure
 _MOST_QUICK_ITERATIONS = 2000
@@ -67,7 +68,9 @@ class Kind:
             if not needs_float64(count_lost(backend, table, lanes).item(), lanes.width):
                 self._search_setting = single.astype(np.float32)
         if estimator.policy.rows_are_matches:
-            rows = self.normalised(free[None], False)
+            every = self.normalised(scene.xp.arange(len(scene), dtype=np.int32)[None])
+            scene.coherence = scene.coherence or Coherence(backend, every.table)
+            rows = self.normalised(free[None])
             sharers = many_to_one.count_sharers(estimator, rows)
             if many_to_one.count_hubs(backend, sharers).item():
                 kept = many_to_one.without_hubs(estimator, rows, sharers)
@@ -112,7 +115,7 @@ class Kind:
 
     def reach(self, model: Array, width: float, box: Box | None = None) -> Array:
         """The rows of each cell that may come within so many thresholds, and meets the box."""
-        if not self._is_euclidean:
+        if not self._is_euclidean or len(self.scene) < _WORTH_PRUNING:
             return self.scene.boxes.rows_in(box)
         params, margin = self._restored(model), width * self.threshold
         return self.scene.boxes.rows_in(

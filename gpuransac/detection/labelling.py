@@ -7,7 +7,6 @@ import numpy as np
 
 from gpuransac.backends import Array, on_host
 from gpuransac.detection.claiming import Claim
-from gpuransac.detection.coherence import Coherence
 from gpuransac.detection.kinds import Kind
 from gpuransac.detection.scene import Scene, beside, evenly
 from gpuransac.ransac.stages.finishing import reported
@@ -39,18 +38,16 @@ class Instance(NamedTuple):
 
 def labelled(scene: Scene, claims: Sequence[Claim], least: int, most: int | None) -> list[Instance]:
     """At most so many of those that are reported, largest first."""
-    are_matches = claims and claims[0].found.kind.estimator.policy.rows_are_matches
-    coherence = Coherence(claims[0].found.kind) if are_matches else None
     instances = [
         fitted(x.kind, x.model, x.width, alarms, x.rows, x.agreeing) for x, alarms in claims
     ]
     for _ in range(_MOST_ROUNDS):
-        instances, owns = _sorted_out(scene, instances, least, coherence)
+        instances, owns = _sorted_out(scene, instances, least)
         if most is not None:
             kept = _largest(instances, [len(x) for x in owns])[:most]
             is_kept = [at in kept or not x.kind.is_reported for at, x in enumerate(instances)]
             instances = [x for x, keep in zip(instances, is_kept, strict=True) if keep]
-            instances, owns = _sorted_out(scene, instances, least, coherence)
+            instances, owns = _sorted_out(scene, instances, least)
         changed = [at for at, x in enumerate(instances) if _has_changed(x.rows, owns[at])]
         if not changed:
             break
@@ -58,7 +55,7 @@ def labelled(scene: Scene, claims: Sequence[Claim], least: int, most: int | None
             x = instances[at]
             instances[at] = fitted(x.kind, x.model, x.width, x.false_alarms, owns[at], owns[at])
     else:
-        instances, owns = _sorted_out(scene, instances, least, coherence)
+        instances, owns = _sorted_out(scene, instances, least)
     return [instances[at]._replace(rows=owns[at]) for at in _largest(instances, map(len, owns))]
 
 
@@ -95,17 +92,18 @@ def fitted(
 
 
 def _sorted_out(
-    scene: Scene, instances: list[Instance], least: int, coherence: Coherence | None
+    scene: Scene, instances: list[Instance], least: int
 ) -> tuple[list[Instance], list[Array]]:
     """Drop the weakest while any has too few rows, since the others may then gain some."""
     xp = scene.xp
     while True:
         labels, is_shared = _cheapest(scene, instances, [x.costs for x in instances])
-        for _ in range(_VOTES if coherence else 0):
-            labels, _ = _cheapest(scene, instances, _with_votes(coherence, instances, labels))
+        for _ in range(_VOTES if scene.coherence else 0):
+            labels, _ = _cheapest(scene, instances, _with_votes(scene.coherence, instances, labels))
         owns = [x.reached[labels[x.reached] == at] for at, x in enumerate(instances)]
         alone = [int((~is_shared[x.reached[x.costs <= x.width]]).sum()) for x in instances]
-        strengths = np.minimum(np.divide(alone, _OWN_SHARE), [len(x) for x in owns])
+        sizes = np.array([len(x) for x in owns])
+        strengths = np.minimum(np.divide(alone, _OWN_SHARE), sizes)
         weak = np.flatnonzero(strengths < least)[::-1]
         if not len(weak):
             return instances, owns
@@ -132,10 +130,13 @@ def _cheapest(scene: Scene, instances: list[Instance], costs: list[Array]) -> tu
 
 
 def _with_votes(coherence: Any, instances: list[Instance], labels: Array) -> list[Array]:
-    return [
-        x.costs + coherence.costs(x.kind, x.reached, labels[coherence.neighbours(x.reached)] == at)
-        for at, x in enumerate(instances)
-    ]
+    costs = []
+    for number, x in enumerate(instances):
+        is_member = labels[coherence.neighbours[x.reached]] == number
+        # With two constraints or more, a wrong match seldom fits at all.
+        may_refuse = x.kind.estimator.noise_dimensions == 1
+        costs.append(x.costs + coherence.costs(x.reached, is_member, may_refuse))
+    return costs
 
 
 def _largest(instances: list[Instance], sizes: Array) -> list[int]:

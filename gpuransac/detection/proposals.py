@@ -33,6 +33,8 @@ _CELLS_AT_ONCE = 4096
 _SEEDS = 24
 _QUICK_ITERATIONS = 2048
 _SMALLEST_SUBSAMPLE, _SUBSAMPLED_INLIERS = 1024, 64  # of the smallest instance that is sought
+_MOST_REFINED, _GROWING_PASSES = 1 << 20, 8  # proposals times rows
+_HOPEFUL = 0.6  # of `min_inliers`
 _CLEAR_CONTRAST, _DOUBLINGS_A_CONTRAST = 0.85, 40
 
 
@@ -44,6 +46,12 @@ class Proposals(NamedTuple):
     contrasts: Array
     merits: Array
     """Sharp ones go first, and among those large ones. Both are on the host."""
+
+    def among(self, kept: Array) -> Proposals:
+        there = module_of(self.seeds).asarray(kept)
+        return Proposals(
+            self.models[there], self.seeds[there], self.contrasts[kept], self.merits[kept]
+        )
 
 
 class Coverage(NamedTuple):
@@ -139,6 +147,25 @@ def from_all(
     return [_rated(kind, best, rows, cells, np.full(len(best), count), least)], coverage
 
 
+def hopeful(
+    kind: Kind, proposals: Proposals, free: Array, least: int, rng: np.random.Generator
+) -> Proposals:
+    """Those that may come to so many inliers, if it is cheap to refine them all on the free rows."""
+    count, looked_at = (
+        len(proposals.merits),
+        min(_SUBSAMPLED_INLIERS * len(free) // least, len(free)),
+    )
+    if not 0 < count * looked_at <= _MOST_REFINED:
+        return proposals
+    rows = kind.normalised(some_of(free, looked_at, rng)[None], with_normals=False)
+    models = proposals.models.T[None].astype(rows.table.dtype, "C")
+    refined = kind.estimator.refine(
+        models, kind.backend.full_lanes(1, count), rows, _GROWING_PASSES
+    )
+    inliers = on_host(refined[0, INLIERS]) * len(free) / looked_at
+    return proposals.among(np.flatnonzero(inliers >= _HOPEFUL * least))
+
+
 def _rated(
     kind: Kind, best: Array, rows: Rows, cells: Array, sizes: Array, least: float
 ) -> Proposals:
@@ -158,8 +185,5 @@ def _rated(
     contrasts = np.fmax(scores - free_fits, 0) / np.fmax(on_host(loose)[:, 0, 0], 1)
     merits = np.log2(np.fmax(scores, 1) * sizes / width)
     merits += _DOUBLINGS_A_CONTRAST * np.minimum(contrasts, _CLEAR_CONTRAST)
-    kept = np.flatnonzero(counts > least)
-    on_device = xp.asarray(kept)
-    return Proposals(
-        models[on_device].astype(np.float64), seeds[on_device], contrasts[kept], merits[kept]
-    )
+    found = Proposals(models.astype(np.float64), seeds, contrasts, merits)
+    return found.among(np.flatnonzero(counts > least))

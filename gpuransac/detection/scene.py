@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend, module_of
+from gpuransac.detection.coherence import Coherence
 from gpuransac.ransac.data.normals import are_given, encoded, given_normals
 from gpuransac.ransac.data.rows import Batch
 from gpuransac.ransac.estimators.base import Estimator
@@ -38,6 +39,8 @@ class Scene:
         self.normals: Array = None
         """As `ransac.data.normals` encodes them."""
         self.has_known_normals = False
+        self.coherence: Coherence | None = None
+        """For matches."""
         self.owners = xp.full(len(self), FREE, np.int32)
         if not len(self):
             return

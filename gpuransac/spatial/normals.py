@@ -19,7 +19,7 @@ from gpuransac.spatial.tree import FARTHEST, LEAF, pieces
 
 _NEAREST_LEAVES = 8
 _WIDTH_IN_LEAVES = 3  # a neighbourhood reaches as far as the centre of this nearest other leaf
-_WIDTH_IN_BUMPS = 2
+_WIDTH_IN_BUMPS, _WIDEST_IN_BUMPS = 2, 30
 _THINNINGS = (1, 4, 16, 64)
 _LEAST_WEIGHT = 3.0  # of a neighbourhood, in which the point itself has 1
 
@@ -56,6 +56,8 @@ def local_normals(backend: Backend, points: Array, roughness: float = 0.0) -> No
         )
         found, is_surface = backend.map(_normal, lanes, sums, thickest)
         is_new = is_surface[:, 0] & ~is_done[chosen]
+        if thinning > 1 and roughness:  # so wide, it may join scan lines on different surfaces
+            is_new &= widths[:, None] < _WIDEST_IN_BUMPS * roughness
         is_taken = is_new[..., None] | (thinning == 1)
         vectors[chosen] = xp.where(is_taken, found.mT, vectors[chosen])
         on_surface[chosen] |= is_new
