@@ -34,6 +34,9 @@ LIMITS = {
     "scoring": scoring.on_cpu,
     "distances": forests.distances,
     "folder": lambda: folders.homographies(CORES),
+    "ellipses": detection.ellipses,
+    "instances": detection.instances,
+    "plant": lambda: detection.plant(CORES),
     "patches": detection.patches,
     "auto": auto.generated,
     "noise": verdicts.noise,
@@ -41,7 +44,7 @@ LIMITS = {
 WITH_DATA = {
     "wires": detection.wires,
     "cans": detection.cans,
-    "facades": detection.facades,
+    "multimodel": detection.multimodel,
     "auto-tables": auto.tables,
     "auto-matches": auto.matches,
     "shuffled": verdicts.matches,

@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks import older_peers
 
-PEERS = ("open3d", "poselib", "pycolmap")
+PEERS = ("CGAL", "open3d", "poselib", "pycolmap")
 _SIGNAL_AT_PARENTS_DEATH = 1  # PR_SET_PDEATHSIG
 
 python = sys.executable

@@ -1,15 +1,19 @@
 """Shapes and detection, on scans and matches with known structure."""
 
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 import gpuransac as gr
 from benchmarks import child, older_peers
-from benchmarks.limits import median_seconds
+from benchmarks.limits import median_seconds, use_cores
+from benchmarks.tools import CONFIDENCE, MAX_ITERATIONS, SETTINGS
+from tests import planted, scans
 
 SEEDS = range(10)
+_SHAPES = [gr.Plane(), gr.Cylinder()]
 
 
 def wires(folder: Path) -> None:
@@ -27,46 +31,107 @@ def wires(folder: Path) -> None:
 
 
 def cans(folder: Path) -> None:
-    """Also how well other radii fit."""
     with np.load(folder / "clouds" / "osd_learn43.npz") as file:
         cloud, labels = file["points"], file["labels"]
-    up = gr.fit(gr.Plane(), cloud, 0.005).params.normal
-    print("\ncans, at 5 mm and without normals")
-    for label in (20, 40):
-        points = cloud[labels == label]
-        fits = [gr.fit(gr.Cylinder(), points, 0.005, seed=seed) for seed in SEEDS]
-        radii = [100 * fit.params.radius for fit in fits]
-        tilt = max(np.degrees(np.arccos(abs(fit.params.direction @ up))) for fit in fits)
+    print("\na table with three cans, at 4 mm, 200 rows and a gap of 15 mm")
+    for name, (owners, are_round), seconds in _beside_cgal(cloud, 0.004, 200, 0.015, SEEDS):
+        held = [np.bincount(owners[labels == x] + 1)[1:] for x in (1, 20, 30, 40)]
+        walls = [x[are_round[: len(x)]].max(initial=0) >= 200 for x in held[1:]]
         print(
-            f"  {label}: radius {min(radii):.2f} to {max(radii):.2f} cm, at least "
-            f"{min(fit.inliers.mean() for fit in fits):.1%} held, {tilt:.1f} degrees from upright"
+            f"  {name:10}{seconds:6.2f} s  {held[0].max() / np.sum(labels == 1):.0%} of the table, "
+            f"{sum(walls)} cans, {are_round.sum()} cylinders in all"
         )
-        print(f"    {'radius, cm':12}{'held':>8}{'RMS of those, mm':>18}")
-        for radius in np.round(radii[0], 1) + np.array([-1.2, -0.8, -0.4, 0, 0.4]):
-            fit = gr.fit(gr.Cylinder(radius=radius / 100), points, 0.005, min_iterations=2000)
-            rms = 1e3 * np.sqrt(np.mean(fit.residuals[fit.inliers] ** 2))
-            print(f"    {radius:<12.1f}{fit.inliers.mean():8.1%}{rms:18.2f}")
 
 
-def facades(folder: Path) -> None:
-    scenes = [dict(np.load(path)) for path in sorted(folder.glob("multimodel/planes_*.npz"))]
+def plant(cores: list[int]) -> None:
+    print("\nplants of pipes and plates, at 1 cm, 2,000 rows and a gap of 20 cm")
+    points, truth = scans.plant(50, 1_000_000, seed=1)
+    for name, (owners, are_round), seconds in _beside_cgal(points, 0.01, 2000, 0.2, [0]):
+        right = scans.recovered(owners, truth)
+        print(
+            f"  1M points, {name:10}{seconds:6.1f} s  {right} of 50 right, {len(are_round)} found"
+        )
+    points, truth = scans.plant(500, 10_000_000, seed=1)
+    use_cores(cores[:2])
+    for gap in (0.2, None):
+        start = child.clock()
+        found = gr.detect(_SHAPES, points, 0.01, min_inliers=2000, max_gap=gap, backend="cpu")
+        print(
+            f"  10M points on two cores, max_gap={gap}: {child.clock() - start:.0f} s, "
+            f"{scans.recovered(found.labels, truth)} of 500 right, {len(found)} found"
+        )
+    use_cores(cores[:1])
 
-    def detect(scene, seed=0):
-        matches = scene["x1"], scene["x2"]
-        return gr.detect(gr.Homography(), matches, 3.0, min_inliers=15, seed=seed, backend="cpu")
 
-    errors = [[_mislabelled(detect(x, seed).labels, x["labels"]) for x in scenes] for seed in SEEDS]
-    seconds = median_seconds(lambda: [detect(scene) for scene in scenes]) / len(scenes)
-    print(f"\nfacades: {len(scenes)} scenes at 3 px and 15 inliers, {1e3 * seconds:.0f} ms each")
-    print(f"  {np.mean(errors):.1%} mislabelled; in the worst, {np.mean(errors, axis=0).max():.1%}")
+def _beside_cgal(points, threshold, least, gap, seeds):
+    """For each tool: the last run's labels and which are cylinders, and the median time."""
+
+    def ours(seed):
+        settings = {"min_inliers": least, "max_gap": gap, "seed": seed, "backend": "cpu"}
+        found = gr.detect(_SHAPES, points, threshold, **settings)
+        return found.labels, np.array([isinstance(x.model, gr.Cylinder) for x in found])
+
+    def cgal(seed):
+        return child.call(older_peers.CGAL_shapes, points, threshold, least, gap)
+
+    ours(0)
+    for name, call in [("gpuransac", ours), *[("CGAL", cgal)] * child.is_installed("CGAL")]:
+        times = []
+        for seed in seeds:
+            start, result = child.clock(), call(seed)
+            times.append(child.clock() - start)
+        yield name, result, np.median(times)
 
 
-def _mislabelled(found: np.ndarray, truth: np.ndarray) -> float:
-    """Under the best matching of instances to structures. Outliers match only outliers."""
-    table = np.zeros((found.max() + 2, truth.max() + 1))
-    np.add.at(table, (found + 1, truth), 1)
-    agreed = table[1:, 1:][linear_sum_assignment(table[1:, 1:], maximize=True)].sum()
-    return 1 - (table[0, 0] + agreed) / len(truth)
+def instances() -> None:
+    print("\npatches of 200 points each")
+    for gap, count in product((None, 0.5), (100, 1000)):
+        points, truth = scans.patches(count, 200, seed=1)
+        detect = partial(gr.detect, gr.Plane(), points, 0.015, min_inliers=100, max_gap=gap)
+        right, seconds = scans.recovered(detect().labels, truth), median_seconds(detect, 3)
+        print(f"  max_gap={gap}: {right} of {count} in {seconds:.2f} s")
+
+
+def multimodel(folder: Path) -> None:
+    print("\nseveral structures among matches, with 15 inliers")
+    for family, model, threshold in (
+        ("planes", gr.Homography(), 5),
+        ("motions", gr.Fundamental(), 2),
+    ):
+        scenes = [dict(np.load(x)) for x in sorted(folder.glob(f"multimodel/{family}_*.npz"))]
+        errors, start = np.empty((len(scenes), len(SEEDS))), child.clock()
+        for (at, scene), seed in product(enumerate(scenes), SEEDS):
+            matches = scene["x1"], scene["x2"]
+            found = gr.detect(model, matches, threshold, min_inliers=15, seed=seed, backend="cpu")
+            errors[at, seed] = scans.mislabelled(found.labels, scene["labels"].astype(int) - 1)
+        print(
+            f"  {len(scenes)} {family} at {threshold} px: {errors.mean():.1%} mislabelled, "
+            f"{errors.mean(axis=1).max():.1%} in the worst pair, "
+            f"{1e3 * (child.clock() - start) / errors.size:.0f} ms each"
+        )
+
+
+def ellipses() -> None:
+    from skimage.measure import EllipseModel, ransac
+
+    def ours(case, seed):
+        return case.fit("cpu", seed=seed, **SETTINGS).params[:2]
+
+    def theirs(case, seed):
+        limits = {"max_trials": MAX_ITERATIONS, "stop_probability": CONFIDENCE, "rng": seed}
+        found, _ = ransac(case.data, EllipseModel, 5, case.threshold, **limits)
+        return found.center, sorted(found.axis_lengths, reverse=True)
+
+    print("\nan ellipse among 50% outliers: ms, and the RMS error of its centre and axes")
+    for rows in (100, 1000):
+        cases = [planted.ellipse(rows, seed=seed, noise=0.06) for seed in SEEDS]
+        for name, call in ("scikit-image", theirs), ("gpuransac", ours):
+            call(cases[0], 0)
+            start, found = child.clock(), np.array([*map(call, cases, SEEDS)])
+            error = np.sqrt(np.mean((found - [[2, 2], [12, planted.RADIUS]]) ** 2))
+            print(
+                f"  {rows:5} rows, {name:14}{1e3 * (child.clock() - start) / len(cases):9.2f}{error:9.5f}"
+            )
 
 
 def patches() -> None:
@@ -87,12 +152,12 @@ def patches() -> None:
             print(f"  one plane by Open3D, in 1,000 iterations: {_open3d_seconds(points):.2f} s")
 
 
-def _time_patches(points: np.ndarray, planted: np.ndarray, gap: float | None) -> None:
+def _time_patches(points: np.ndarray, members: np.ndarray, gap: float | None) -> None:
     def detect():
         return gr.detect(gr.Plane(), points, 0.03, min_inliers=5000, max_gap=gap, backend="cpu")
 
     found = detect()
-    owners = [np.bincount(found.labels[rows] + 1) for rows in planted]
+    owners = [np.bincount(found.labels[rows] + 1) for rows in members]
     whole = {own.argmax() for own in owners if own[1:].max(initial=0) > 0.9 * own.sum()}
     print(
         f"  max_gap={gap}: {len(whole)} found and {len(found) - len(whole)} spurious, in "

@@ -51,6 +51,28 @@ def pycolmap_transform(pycolmap, name, data, threshold, seed, confidence, cap):
     return (found["tgt_from_src"].matrix(), found["inlier_mask"]) if found else (None, None)
 
 
+def CGAL_shapes(_, points, threshold, least, gap):
+    """Efficient RANSAC with its normals: each point's label, and which shapes are cylinders."""
+    from CGAL.CGAL_Point_set_3 import Point_set_3
+    from CGAL.CGAL_Point_set_processing_3 import pca_estimate_normals
+    from CGAL.CGAL_Shape_detection import efficient_RANSAC
+
+    cloud = Point_set_3()
+    cloud.insert_range(points.astype(float).ravel())
+    cloud.add_normal_map()
+    pca_estimate_normals(cloud, 18)
+    owners = cloud.add_int_map("shape", -1)
+    limits = {"min_points": least, "epsilon": threshold, "cluster_epsilon": gap}
+    shapes = efficient_RANSAC(
+        cloud, owners, normal_threshold=np.cos(np.radians(25)), cylinders=True, **limits
+    )
+    # Reading the labels one by one is slow in Python and no part of the search, so it is not timed.
+    return lambda: (
+        np.array([owners.get(at) for at in range(len(points))]),
+        np.array(["cylinder" in shape for shape in shapes]),
+    )
+
+
 def _serve():
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that what a peer prints is not taken for an answer
@@ -59,7 +81,8 @@ def _serve():
         peer = import_module(name.partition("_")[0])
         start = perf_counter()
         result = globals()[name](peer, *arguments)
-        pickle.dump((result, perf_counter() - start), answers)
+        seconds = perf_counter() - start
+        pickle.dump((result() if callable(result) else result, seconds), answers)
         answers.flush()
 
 

@@ -7,12 +7,13 @@ import numpy as np
 import gpuransac as gr
 from benchmarks.limits import median_seconds
 from gpuransac import backends
-from gpuransac.detection.preparing import normalized
 from gpuransac.formula.program import trace
 from gpuransac.formula.tape import ROW
 from gpuransac.ransac.data.problems import one_problem
-from gpuransac.ransac.data.rows import Batch, Rows
+from gpuransac.ransac.data.rows import Rows
 from gpuransac.ransac.estimators.choosing import estimator_for
+from gpuransac.ransac.stages.normalization import measure
+from gpuransac.ransac.stages.preparation import subsample_of
 from tests import planted
 
 _ROWS, _MODELS = 2048, 2048
@@ -36,8 +37,10 @@ def _prepared(name: str, model: gr.Model, data, threshold: float, problems: int,
     backend, given = backends.get(name), one_problem(data)
     xp, (estimator, numbers) = backend.xp, estimator_for(model, given.columns, backend)
     lanes, constants = backend.lanes(given.counts), np.append(threshold, numbers)[None]
-    rows, _ = normalized(estimator, Batch(given.stack([0], xp), lanes, given.counts, constants))
-    table, setting = (x.repeat(problems, axis=0) for x in (rows.table, rows.setting))
+    raw, epsilon = given.stack([0], xp).mT, backend.filled((1,), 2.0**-52, np.float64)
+    frame, setting, _ = measure(estimator, raw, lanes, xp.asarray(constants), epsilon)
+    table = subsample_of(estimator, raw, lanes, frame, setting := setting.astype(np.float32))
+    table, setting = (x.repeat(problems, axis=0) for x in (table, setting[:, :, 0]))
     subsample = Rows(table, backend.full_lanes(problems, lanes.width), setting)
     table = np.random.default_rng(0).normal(size=(problems, estimator.layout.size, models))
     return estimator, xp.asarray(table, np.float32), subsample

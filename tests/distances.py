@@ -20,8 +20,20 @@ def distance(model, params, data):
             return abs(norm(a - params.center, axis=1) - params.radius)
         case gr.Cylinder():
             return abs(_from_axis(a - params.point, params.direction) - params.radius)
+        case gr.Cone():
+            offsets, half_angle = a - params.apex, np.radians(params.half_angle)
+            angles = np.arctan2(_from_axis(offsets, params.direction), offsets @ params.direction)
+            return norm(offsets, axis=1) * np.sin(np.minimum(abs(angles - half_angle), np.pi / 2))
+        case gr.Torus():
+            across = _from_axis(a - params.center, params.direction) - params.radius
+            return abs(
+                np.hypot(across, (a - params.center) @ params.direction) - params.tube_radius
+            )
+        case gr.Ellipse():
+            return _from_ellipse(a, params)
         case gr.Catenary():
-            return _from_wire(a, params)
+            starts = (a - params.vertex) @ params.direction
+            return _from_curve(a, params.at, starts, params.a)
         case gr.Linear():
             return norm(a @ params.coef.T + params.intercept - b, axis=1)
         case gr.Fundamental():
@@ -53,11 +65,20 @@ def _sampson(matrix, x1, x2):
     return abs((lines2 * _lifted(x2)).sum(axis=1)) / slopes
 
 
-def _from_wire(points, wire):
-    """By looking along the wire, ever more closely."""
-    best = (points - wire.vertex) @ wire.direction
-    for reach in wire.a * 0.1 ** np.arange(9):
+def _from_ellipse(points, ellipse):
+    turn, (a, b) = np.exp(1j * np.radians(ellipse.angle)), ellipse.semi_axes
+
+    def at(angles):
+        found = turn * (a * np.cos(angles) + 1j * b * np.sin(angles))
+        return ellipse.center + np.stack([found.real, found.imag], axis=-1)
+
+    return _from_curve(points, at, np.zeros(len(points)), np.pi)
+
+
+def _from_curve(points, at, best, widest):
+    """By looking along it, ever more closely."""
+    for reach in widest * 0.1 ** np.arange(9):
         places = best[:, None] + np.linspace(-reach, reach, 21)
-        gaps = norm(wire.at(places) - points[:, None], axis=2)
+        gaps = norm(at(places) - points[:, None], axis=2)
         best = places[np.arange(len(best)), gaps.argmin(axis=1)]
     return gaps.min(axis=1)

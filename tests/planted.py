@@ -7,6 +7,7 @@ import numpy as np
 import gpuransac as gr
 from gpuransac.backends import module_of
 from gpuransac.models import CatenaryParams
+from gpuransac.models.revolved import Revolved
 from tests import views
 
 MATRIX = np.array([[1.1, 0.2, 3.0], [-0.1, 0.9, -2.0], [0.01, -0.02, 1.0]])
@@ -26,7 +27,7 @@ class Planted(NamedTuple):
     def moved(self, shift, scale):
         """The same problem in other coordinates."""
         data, model = self.mapped(lambda array: array * scale + shift), self.model
-        if isinstance(model, gr.Cylinder) and isinstance(data, tuple):
+        if isinstance(model, Revolved) and isinstance(data, tuple):
             data = data[0], self.data[1]
         if cameras := [getattr(model, name) for name in model.per_problem]:
             pixels = np.array([[scale, 0, shift], [0, scale, shift], [0, 0, 1]])
@@ -122,6 +123,34 @@ def cylinder(*arguments, **keywords):
     return case._replace(data=case.data[0])
 
 
+def ellipse(rows=200, share=0.5, seed=0, noise=0.02):
+    rng = np.random.default_rng(seed)
+    spokes, turn = _spokes(rng, rows, 2), np.array([[0.8, 0.6], [-0.6, 0.8]])
+    normals = spokes / [12, RADIUS] @ turn
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    return _beside(gr.Ellipse(), spokes * [12, RADIUS] @ turn, normals[:, None], rng, share, noise)
+
+
+def _revolved(model, profile, slopes, rng, share, noise):
+    """From each row's radius and height, and its normal in those terms; with its normals."""
+    spokes = _spokes(rng, len(profile), 2) @ AXES[:2]
+    points, normals = (x[:, :1] * spokes + x[:, 1:] * AXES[2] for x in (profile, slopes))
+    case = _beside(model, points, normals[:, None], rng, share, noise)
+    return case._replace(data=(case.data, rng.normal(normals, noise)))
+
+
+def cone(rows=200, share=0.5, seed=0, noise=0.02):
+    rng = np.random.default_rng(seed)
+    profile, slopes = rng.uniform(12, 30, (rows, 1)) * [0.6, 0.8], np.tile([0.8, -0.6], (rows, 1))
+    return _revolved(gr.Cone(), profile, slopes, rng, share, noise)
+
+
+def torus(rows=200, share=0.5, seed=0, noise=0.02):
+    rng = np.random.default_rng(seed)
+    slopes = _spokes(rng, rows, 2)
+    return _revolved(gr.Torus(), [20, 0] + RADIUS * slopes, slopes, rng, share, noise)
+
+
 WIRE = CatenaryParams(np.zeros(3), np.array([0.8, -0.6, 0]), 30.0, 12.0)
 
 
@@ -196,7 +225,7 @@ ARRAY_LINE = gr.ArrayModel(
 BUILT_IN = [line, plane, homography]
 SHAPES = [circle, circle_3d, sphere, cylinder, cylinder_with_normals, catenary]
 MATCHED = [matched(view) for view in views.EVERY_MODEL if view is not views.homography]
-EVERY_MODEL = [*BUILT_IN, *SHAPES, linear, wide_linear, *MATCHED]
+EVERY_MODEL = [*BUILT_IN, *SHAPES, ellipse, cone, torus, linear, wide_linear, *MATCHED]
 
 
 def numbers(params):

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.transform import Rotation
 
 
 def turned(rng, count):
@@ -70,3 +71,32 @@ def mislabelled(found, truth):
     table = overlaps(found, truth)
     agreed = table[1:, 1:][linear_sum_assignment(table[1:, 1:], maximize=True)].sum()
     return 1 - (table[0, 0] + agreed) / len(truth)
+
+
+def one_of_each(each=2000, seed=0, noise=0.003):
+    """A plane, a sphere, a cylinder, a cone and half a torus, among clutter."""
+    rng = np.random.default_rng(seed)
+    (u, v), w = rng.uniform(0, 2 * np.pi, (2, each)), rng.uniform(-1, 1, each)
+    ring, tube, slant = np.c_[np.cos(u), np.sin(u)], 1 + 0.3 * np.cos(v), np.sqrt(0.52 + 0.48 * w)
+    parts = [
+        np.c_[u / np.pi - 1, w, 0 * w],
+        0.7 * np.c_[ring * np.sqrt(1 - w * w)[:, None], w],
+        np.c_[0.4 * ring, w],
+        np.c_[0.7 * ring, 0 * w + 1.4] * slant[:, None],
+        np.c_[tube * np.cos(u / 2), tube * np.sin(u / 2), 0.3 * np.sin(v)],
+    ]
+    placed = np.array(parts) @ turned(rng, 5) + np.arange(5)[:, None, None] * [3, 0, 0]
+    return shuffled(rng, rng.normal(placed, noise), rng.uniform(-2, [14, 2, 2], (each // 2, 3)))
+
+
+def motions(count, each, clutter, depth, seed=0):
+    """Matches of objects that move apart, which are flat if they have no `depth`."""
+    rng, parts = np.random.default_rng(seed), []
+    for at in range(count):
+        turns = Rotation.from_rotvec(rng.normal(0, 0.25, (2, 3)))
+        own = turns[0].apply(rng.uniform(-0.6, 0.6, (each, 3)) * [1, 1, depth])
+        place = np.array([1.5 * at - 0.75 * (count - 1), 0, 5])
+        views = own + place, turns[1].apply(own) + rng.normal(place, 0.5)
+        parts.append(rng.normal(np.hstack([600 * x[:, :2] / x[:, 2:] for x in views]), 0.5))
+    rows, labels = shuffled(rng, parts, rng.uniform(-300, 300, (clutter, 4)))
+    return (rows[:, :2], rows[:, 2:]), labels

@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -148,6 +148,5 @@ class Task:
         return replace(self, keywords=self.keywords | keywords)
 
 
-@cache
-def _takes(kind: type[models.Model]) -> Collection[str]:
+def _takes(kind: Any) -> Collection[str]:
     return ("K1", "K2")[: len(kind.per_problem)] or inspect.signature(kind).parameters

@@ -84,7 +84,7 @@ def _run(
     normals = keywords.pop("normals")
     if not isinstance(normals, list):
         keywords["normals"], normals = normals, None
-    selection = Selection(*[keywords.pop(name) for name in Selection._fields[:-1]], normals)
+    selection = Selection._make([*map(keywords.pop, Selection._fields[:-1]), normals])
     own = {name: value for name in _MODEL_OPTIONS if (value := keywords.pop(name)) is not None}
     if sum(x is not None for x in (device, scheduler, workers)) > 1:
         raise click.UsageError("give just one of --device, --scheduler and --workers")

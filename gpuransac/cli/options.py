@@ -58,7 +58,7 @@ SEARCH = [
     _keyword(
         "normals",
         values.normals,
-        "For surfaces in 3D: estimate them, go by distance alone, take the file's, or these columns.",
+        "For surfaces in 3D: estimate them, go by distance alone, or take the file's.",
         metavar="auto|none|file|A,B,C",
     ),
     _keyword("max_angle", float, "The most degrees between a row's normal and its surface's."),

@@ -151,14 +151,19 @@ class _Call:
 
         threshold = task.thresholds_of(FIRST).item()
         needs_normals = any(job.task.estimator.needs_normals for job in self.jobs)
-        if self.has_surfaces and (self.normals is not None or needs_normals):
-            roughness, rows = np.nan_to_num(threshold), task.problems.counts.item()
-            scene.add_normals(self.normals, self.max_angle, roughness, rows)
-        kinds = [Kind(job.with_budget(task.options.memory_budget), scene) for job in self.jobs]
+        jobs, rows = (
+            [x.with_budget(task.options.memory_budget) for x in self.jobs],
+            task.problems.counts.item(),
+        )
         if not task.options.is_stated:
-            if not (each := [x for kind in kinds if (x := scene_threshold(kind, least))]):
+            if needs_normals:
+                scene.add_normals(self.normals, 90, 0.0, rows)
+            if not (each := [x for job in jobs if (x := scene_threshold(Kind(job, scene), least))]):
                 return self.nothing("no_structure", NO_STRUCTURE_MESSAGE)
             threshold = min(each)
+        if self.has_surfaces and (self.normals is not None or needs_normals):
+            scene.add_normals(self.normals, self.max_angle, threshold, rows)
+        kinds = [Kind(job, scene) for job in jobs]
         if self.flat:
             kinds.append(Kind(self.flat, scene, is_reported=False))
         for kind in kinds:

@@ -194,7 +194,8 @@ class Claimer:
         parts = [other, *self._pieces[number], found]
         if (warp := warp_of(other.kind, other.model, parts)) is None:
             return False
-        if sum(len(x.rows) for x in parts[1:]) < _WORTH_WIDENING * len(other.rows):
+        is_small = sum(len(x.rows) for x in parts[1:]) < _WORTH_WIDENING * len(other.rows)
+        if is_small and other.width == 1:
             self._pieces[number].append(found)
             scene.owners[found.rows] = number
             return True

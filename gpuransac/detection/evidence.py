@@ -14,6 +14,7 @@ from gpuransac.ransac.validation.consensus import Consensus
 from gpuransac.spatial.tree import Box
 
 _SMALLEST_SUBSAMPLE, _TESTED_INLIERS = 4096, 512
+_CLEAR = -20.0  # as a logarithm
 _SURROUNDINGS = 0.25  # of a patch's size
 
 
@@ -30,7 +31,7 @@ def false_alarms_of(found: Candidate, rng: np.random.Generator) -> float:
     free = around[scene.owners[around] <= FREE]
     places = log(len(scene) / max(len(around), 1))  # in which it could have been found
     logarithm = _among(found, free, rng) + places if len(free) else np.inf
-    if logarithm > 0 and not scene.gap and len(around) < len(scene):
+    if logarithm > _CLEAR and not scene.gap and len(around) < len(scene):
         logarithm = _among(found, scene.free(), rng)
     return float(false_alarms(logarithm))
 

@@ -43,6 +43,7 @@ def grown(
     """
     scene, count, first_seeds = kind.scene, 0, seeds
     box: Box | None = _around(kind, seeds)
+    contrast = 0.0  # within the last box, since the rest of the scene only adds strays
     for _ in range(_MOST_STEPS):
         inliers = _Inliers(kind, model, width, box)
         contrast = inliers.contrast if box is not None else contrast

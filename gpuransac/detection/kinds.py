@@ -3,6 +3,8 @@
 Its instances are (1, parameters, 1) float64 arrays, in normalised coordinates.
 """
 
+from typing import Any
+
 import numpy as np
 
 from gpuransac.backends import Array, Lanes
@@ -92,7 +94,7 @@ class Kind:
         table = backend.xp.ascontiguousarray(table.reshape(-1, count, width).swapaxes(0, 1))
         return Rows(table, backend.full_lanes(count, width), setting[:, :, 0].repeat(count, axis=0))
 
-    def solver_for(self, indices: Array) -> Estimator:
+    def solver_for(self, indices: Array) -> Any:
         if self.solving is self.checking:
             return self.solving
         return self.solving if self.scene.share_with_normals(indices) > 0.5 else self.checking

@@ -14,6 +14,7 @@ from gpuransac.spatial.patches import touches
 from gpuransac.spatial.tree import Box, pieces
 
 _MOST_ROUNDS = 4
+_DISAGREEING = 4  # times as far does a row count if its normal disagrees
 _VOTES = 3  # rounds, in which matches take up their neighbours' labels
 _SETTLED = 0.02  # the share of an instance's rows that may still change
 _POLISH_PASSES, _POLISHED_ROWS = 10, 1 << 18
@@ -41,14 +42,16 @@ def labelled(scene: Scene, claims: Sequence[Claim], least: int, most: int | None
     instances = [
         fitted(x.kind, x.model, x.width, alarms, x.rows, x.agreeing) for x, alarms in claims
     ]
-    for _ in range(_MOST_ROUNDS):
+    for done in range(_MOST_ROUNDS):
         instances, owns = _sorted_out(scene, instances, least)
         if most is not None:
             kept = _largest(instances, [len(x) for x in owns])[:most]
             is_kept = [at in kept or not x.kind.is_reported for at, x in enumerate(instances)]
             instances = [x for x, keep in zip(instances, is_kept, strict=True) if keep]
             instances, owns = _sorted_out(scene, instances, least)
-        changed = [at for at, x in enumerate(instances) if _has_changed(x.rows, owns[at])]
+        # A claim has taken all rows at its edges, which pull it towards the next surface.
+        settled = _SETTLED if done else _SETTLED / 20
+        changed = [at for at, x in enumerate(instances) if _change(x.rows, owns[at]) > settled]
         if not changed:
             break
         for at in changed:
@@ -82,7 +85,7 @@ def fitted(
     is_reached = xp.ones(len(near), bool)
     if kind.uses_normals:
         agrees = kind.squares(model, near, with_normals=True) < np.inf
-        costs[~agrees] += width
+        costs[~agrees] *= _DISAGREEING
         is_reached = beside(near, agrees)
     if scene.gap:
         others = (is_reached & ~_are_in(near, rows)).nonzero()[0]
@@ -101,7 +104,7 @@ def _sorted_out(
         for _ in range(_VOTES if scene.coherence else 0):
             labels, _ = _cheapest(scene, instances, _with_votes(scene.coherence, instances, labels))
         owns = [x.reached[labels[x.reached] == at] for at, x in enumerate(instances)]
-        alone = [int((~is_shared[x.reached[x.costs <= x.width]]).sum()) for x in instances]
+        alone = [int((~is_shared[x.reached]).sum()) for x in instances]
         sizes = np.array([len(x) for x in owns])
         strengths = np.minimum(np.divide(alone, _OWN_SHARE), sizes)
         weak = np.flatnonzero(strengths < least)[::-1]
@@ -144,9 +147,10 @@ def _largest(instances: list[Instance], sizes: Array) -> list[int]:
     return [at for at in order if instances[at].kind.is_reported]
 
 
-def _has_changed(before: Array, after: Array) -> bool:
-    kept = float(_are_in(evenly(before, 1024), after).mean())
-    return len(after) + len(before) * (1 - 2 * kept) > _SETTLED * len(after)
+def _change(before: Array, after: Array) -> float:
+    """About the share of its rows that an instance has gained or lost."""
+    kept = float(_are_in(evenly(before, 1 << 14), after).mean())
+    return (len(after) + len(before) * (1 - 2 * kept)) / len(after)
 
 
 def _are_in(indices: Array, rising: Array) -> Array:

@@ -150,7 +150,7 @@ def from_all(
 def hopeful(
     kind: Kind, proposals: Proposals, free: Array, least: int, rng: np.random.Generator
 ) -> Proposals:
-    """Those that may come to so many inliers, if it is cheap to refine them all on the free rows."""
+    """Those that may come to so many inliers, if it is cheap to refine them all and see."""
     count, looked_at = (
         len(proposals.merits),
         min(_SUBSAMPLED_INLIERS * len(free) // least, len(free)),

@@ -76,7 +76,7 @@ class Scene:
 
     def share_with_normals(self, indices: Array) -> float:
         normals = self.normals.take(evenly(indices, 256), axis=0)
-        return int((sum(x * x for x in normals.T) > 0.5).sum()) / max(len(normals), 1)
+        return int(((normals * normals).sum(axis=1) > 0.5).sum()) / max(len(normals), 1)
 
     def within(self, box: Box) -> Array:
         near = self.boxes.rows_in(box)

@@ -81,7 +81,7 @@ def _cap(sphere: SphereParams, points: Array) -> Extent:
     if len(sphere.center) == 2:
         return _round(sphere.center, sphere.radius * np.eye(2), points)
     spokes = (points - sphere.center) / np.linalg.norm(points - sphere.center, axis=1)[:, None]
-    pole = np.nan_to_num(unit(spokes.mean(axis=0) + [0, 0, 1e-12]))
+    pole = unit(spokes.mean(axis=0) + 1e-12)
     widest = span_of(np.arccos((spokes @ pole).clip(-1, 1)))[1]
     if (1 + np.cos(widest)) / 2 < _chance_gap(len(points)):
         widest = np.pi

@@ -53,7 +53,7 @@ class Cone(Revolved, FromNormals):
         half_angle = np.degrees(np.arctan2(aside, dot(direction, sum(rays))))
         half_angle = clamped(half_angle, self.half_angle)
         if self.half_angle is not None:  # the apex slides along the axis, so that the points stay
-            radius, height = sum(np.array(polar(apex, direction, x)) for x in points) / 3
+            radius, height = np.array([polar(apex, direction, x) for x in points]).mean(axis=0)
             apex = apex + direction * (height - radius / np.tan(np.radians(half_angle)))
         return [ConeParams(apex, direction, half_angle)]
 

@@ -21,7 +21,7 @@ class Policy(NamedTuple):
 
     # Termination
     min_iterations: int = 100
-    """The default. Noisy inliers give poor models, so a search goes on past the first such sample."""
+    """The default. A sample of noisy inliers gives a poor model, so one is not enough."""
     counts_duplicates: bool = True
     """Needless if `clearance` redraws every sample that has a row twice."""
 

@@ -9,7 +9,7 @@ from gpuransac.formula import (
     Vector,
     cross,
     dot,
-    least_gap,
+    least_height,
     norm,
     null_space,
     quadratic_roots,
@@ -77,7 +77,7 @@ class Torus(Revolved, FromNormals):
         ]
 
     def clearance(self, *sample: tuple[Vector, Vector]) -> Number:
-        return least_gap([point for point, _ in sample])
+        return least_height([point for point, _ in sample])
 
     def allows(self, torus: TorusParams) -> Number:
         is_ring = (torus.tube_radius > 0) & (torus.tube_radius <= torus.radius)

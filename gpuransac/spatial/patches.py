@@ -101,7 +101,7 @@ def pairs_within(a: Array, b: Array | None, reach: float) -> Iterator[tuple[Arra
         runs = xp.repeat(xp.arange(len(counts)), counts)
         i = xp.tile(own_order[piece], len(shifts))[runs]
         j = xp.arange(len(runs)) + (starts + counts - ends)[runs]
-        squares = sum((x[i] - y[j]) ** 2 for x, y in zip(a.T, columns, strict=True))
+        squares: Array = sum((x[i] - y[j]) ** 2 for x, y in zip(a.T, columns, strict=True))
         close = (squares <= reach * reach).nonzero()[0]
         yield i[close], order[j[close]], squares[close]
 

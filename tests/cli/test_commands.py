@@ -124,7 +124,7 @@ def test_results_are_never_overwritten_unasked():
         ("line line.txt --threshold 1 --out line.txt --overwrite", "input files"),
         ("line line.txt --threshold 1 --columns 1", "at least 2 columns"),
         ("plane line.txt --threshold 1", "takes 3 columns"),
-        ("torus line.txt --threshold 1", "torus"),
+        ("knot line.txt --threshold 1", "knot"),
     ],
 )
 def test_bad_usage_exits_with_2_and_the_cause(arguments, cause):

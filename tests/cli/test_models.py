@@ -25,7 +25,9 @@ def test_every_model_fits_a_table(plant):
     table = np.column_stack(case.data) if isinstance(case.data, tuple) else case.data
     np.savetxt("data.txt", table)
     options = {
-        planted.cylinder_with_normals: "--columns 1,2,3,4,5,6",
+        **dict.fromkeys(
+            (planted.cylinder_with_normals, planted.cone, planted.torus), "--columns 1,2,3,4,5,6"
+        ),
         planted.wide_linear: "--target 8,9",
     }.get(plant, "")
     for option, name in zip(("--camera", "--camera2"), case.model.per_problem, strict=False):

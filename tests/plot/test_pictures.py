@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import gpuransac as gr
-from tests import planted
+from tests import planted, scans
 
 
 @pytest.fixture(autouse=True)
@@ -117,3 +117,31 @@ def test_instances_have_colours_of_their_own_and_fill_the_view():
     assert sorted(lines["1: 150"].get_data_3d()[2]) == sorted(points[200:, 2])
     assert len({lines[name].get_color() for name in ("0: 200", "1: 150", "0 unlabelled")}) == 3
     assert np.ptp(ax.get_xlim()) < 100
+
+
+class Parabola(gr.Model):
+    sample_size = 2
+
+    def solve(self, p, q):
+        steepness = (q[1] - p[1]) / (q[0] ** 2 - p[0] ** 2)
+        return [(steepness, p[1] - steepness * p[0] ** 2)]
+
+    def residual(self, params, point):
+        return point[1] - params[0] * point[0] ** 2 - params[1]
+
+
+def test_a_users_curve_is_drawn_as_far_as_its_points():
+    x = np.linspace(-1, 3, 200)
+    points = np.c_[x, x * x]
+    x, y = drawn(gr.plot.fit(gr.fit(Parabola(), points, 0.05), points))["RANSAC"].get_data()
+    np.testing.assert_allclose(y, x * x, atol=1e-3)
+    assert (x.min(), x.max()) == pytest.approx((-1, 3), abs=0.2)
+
+
+def test_a_long_legend_says_what_it_leaves_out_and_map_coordinates_go_into_the_label():
+    points = scans.patches(14, 200)[0] + [674_500, 1_206_700, 0]
+    ax = gr.plot.detection(gr.detect(gr.Plane(), points, 0.015, min_inliers=100), points)
+    ax.figure.canvas.draw()
+    assert ax.get_legend().get_texts()[-1].get_text() == "and 2 more"
+    assert ax.get_xlabel().startswith("x - 674,")
+    assert ax.xaxis.get_offset_text().get_text() == ""

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import gpuransac as gr
+from gpuransac.models.revolved import Revolved
 from tests import planted
 
 every_model = pytest.mark.parametrize("plant", planted.EVERY_MODEL)
@@ -77,7 +78,7 @@ def test_a_threshold_below_float32_precision_works(backend, plant):
     # Some outliers come so near that only float64 can tell.
     near = case.mapped(np.copy)
     spoilt = np.flatnonzero(case.truth)[:20]
-    is_first = isinstance(case.model, gr.Cylinder | gr.AbsolutePose)
+    is_first = isinstance(case.model, Revolved | gr.AbsolutePose)
     (near[1 - is_first] if isinstance(near, tuple) else near)[spoilt] += 1e-7
     case.truth[spoilt] = False
     np.testing.assert_array_equal(case.fit(backend, near, threshold=1e-10).inliers, case.truth)

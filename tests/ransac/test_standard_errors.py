@@ -5,17 +5,23 @@ import pytest
 from scipy.stats import linregress
 
 import gpuransac as gr
+from gpuransac.models.revolved import Revolved
 from tests import planted
 
 NOISE = 0.02
 # The point that stands for a line, and the sign of an axis, are a matter of choice.
-ARBITRARY = {gr.Line: ["point"], gr.Cylinder: ["point", "direction"], gr.Circle: ["normal"]}
+ARBITRARY = {
+    gr.Line: ["point"],
+    gr.Cylinder: ["point", "direction"],
+    gr.Circle: ["normal"],
+    gr.Torus: ["direction"],
+}
 
 
 def with_noise(case, rng):
     if not isinstance(case.data, tuple):
         return case.data + rng.normal(0, NOISE, case.data.shape)
-    data, measured = list(case.data), int(not isinstance(case.model, gr.AbsolutePose | gr.Cylinder))
+    data, measured = list(case.data), int(not isinstance(case.model, gr.AbsolutePose | Revolved))
     data[measured] = data[measured] + rng.normal(0, NOISE, data[measured].shape)
     return tuple(data)
 

@@ -78,7 +78,7 @@ def are_given(normals: Any) -> bool:
 def given_normals(normals: Any, rows: int, xp: Any) -> Normals:
     """Of any length. One that is zero or not finite is unknown."""
     given = as_numbers(normals, "normals")
-    if given.shape[-1:] != (3,) or given.ndim not in (2, 3) or given.size != 3 * rows:
+    if given.shape[-1:] != (3,) or given.size != 3 * rows:
         raise ValueError(f"normals must have the shape ({rows}, 3), not {given.shape}")
     given = xp.asarray(backends.on_host(given) if xp is np else given).reshape(rows, 3)
     given = given.astype(np.result_type(given.dtype, np.float32), copy=False)
@@ -103,9 +103,9 @@ def with_normals(
 ) -> Problems:
     """The same problems, each with its `encoded` normals as a second array."""
     count, xp, joined = len(problems.counts), backend.xp, []
-    each = [normals] if count == 1 and np.ndim(normals) == 2 + bool(problems.grids) else normals
-    if are_given(normals) and len(each) != count:
-        raise ValueError(f"normals must have one array per problem ({count}), not {len(each)}")
+    each = [normals] if count == 1 else normals
+    if are_given(normals) and not (hasattr(each, "__len__") and len(each) == count):
+        raise ValueError(f"normals must have an array for each of the {count} problems")
     bumps = np.nan_to_num(np.broadcast_to(thresholds, count))
     for at, rows in enumerate(problems.counts.tolist()):
         points = problems.stack(np.array([at]), xp)[0] if rows else xp.empty((0, 3))

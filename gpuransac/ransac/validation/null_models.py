@@ -23,7 +23,7 @@ _THINNEST = 1 / 4  # of the longest side. A box that is thinner is itself a stru
 _SIDE_OF_A_POINT = 1000  # thresholds
 
 
-def null_rows(estimator: Estimator, rows: Rows, count: int) -> tuple[Rows, Array]:
+def null_rows(estimator: Estimator, rows: Rows, inliers: Rows, count: int) -> tuple[Rows, Array]:
     """So many rows for each problem; and for points, the longest side of their box in thresholds.
 
     Matches are paired anew at random, which keeps the clumps of real keypoints. Other rows are
@@ -35,10 +35,14 @@ def null_rows(estimator: Estimator, rows: Rows, count: int) -> tuple[Rows, Array
     if estimator.policy.rows_are_matches:
         table = backend.map(_repairer(estimator.columns[0] or 1), lanes, *arrays, rows.setting)
     else:
-        rising = backend.sorted(
-            backend.map(_box_row, backend.full_lanes(problems, _BOX_ROWS), *arrays)
+        picks, held = backend.full_lanes(problems, _BOX_ROWS), inliers.table[:, : estimator.width]
+        rising = [
+            backend.sorted(backend.map(_box_row, picks, *x))
+            for x in (arrays, (held, inliers.lanes.counts))
+        ]
+        box, extent = backend.once(
+            _boxer(tuple(estimator.measured.tolist())), *rising, rows.setting
         )
-        box, extent = backend.once(_boxer(tuple(estimator.measured.tolist())), rising, rows.setting)
         table = backend.map(_strewn_row, lanes, box[:, :, 0])
     return Rows(table, lanes, rows.setting), extent
 
@@ -63,10 +67,13 @@ def _box_row(lane: Number, table: Table, rows: Number) -> Vector:
 
 @cache
 def _boxer(measured: tuple[int, ...]) -> Formula:
-    def box(lane: Number, rising: Table, numbers: Vector) -> Any:
+    def box(lane: Number, rising: Table, inliers: Table, numbers: Vector) -> Any:
         low, high = rising[_STRAYS], rising[_BOX_ROWS - 1 - _STRAYS]
         margin = _FENCE * (high - low)
         low, high = maximum(rising[0], low - margin), minimum(rising[_BOX_ROWS - 1], high + margin)
+        # A few rows' box is a little small, and a model along its edge would meet no null rows.
+        low = minimum(low, inliers[_STRAYS])
+        high = maximum(high, inliers[_BOX_ROWS - 1 - _STRAYS])
         sides, threshold = high - low, 1 / np.sqrt(Setting.read(numbers).inverse_square)
         longest = largest(sides[at] for at in measured)
         longest = where(longest > 0, longest, _SIDE_OF_A_POINT * threshold / _THINNEST)

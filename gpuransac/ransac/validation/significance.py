@@ -97,7 +97,7 @@ def _estimate(
 ) -> Array:
     backend, rows = estimator.backend, consensus.rows
     distinct = distinct_count(estimator, inliers, consensus.inliers[1])
-    null, extent = null_rows(estimator, rows, count)
+    null, extent = null_rows(estimator, rows, inliers, count)
     expected = backend.total(
         _within_radii, null.lanes, estimator.classify(consensus.params, null)[1], extent
     )

@@ -20,8 +20,9 @@ from gpuransac.ransac.threshold import fit_at_any_threshold
 
 _LOOKED_AT, _FEWEST_SEEN, _PROBES = 256, 12, 8  # rows
 _IN_A_STRIP, _ON_THE_POLE = 0.35, 0.65  # of the inliers
-_IN_THRESHOLDS, _IN_RADII = 8, 0.3  # the most that a strip reaches to each side
+_IN_THRESHOLDS, _IN_RADII = 8, 0.5  # the most that a strip reaches to each side
 _WIDEST_POLE = 2.5  # against its rows' median distance from the middle of the strip
+_DENSER = 1.25
 _NARROWER = 0.6
 _ITERATIONS = 3000  # at least, since few samples of so noisy a surface give its model
 
@@ -29,7 +30,7 @@ _ITERATIONS = 3000  # at least, since few samples of so noisy a surface give its
 def poles(model: Cylinder, task: Task, wide: Outcome) -> Iterator[Outcome]:
     """For each problem whose inliers form a strip: a thin cylinder that holds most of them.
 
-    The radius is capped ever lower, until the best one no longer presses against the cap.
+    The radius is capped ever lower, until the best one presses against neither limit.
     """
     if wide.residuals is None:
         return
@@ -43,8 +44,11 @@ def poles(model: Cylinder, task: Task, wide: Outcome) -> Iterator[Outcome]:
             held = int((thin.residuals[0, :rows] <= now.threshold[at]).sum())
             if held < _ON_THE_POLE * now.support[at]:
                 break
-            yield thin
-            if thin.reports[0, task.estimator.layout.size - 1] < 0.99 * cap:
+            if (
+                cap / 2 < 0.99 * (radius := task.estimator.layout.unflatten(thin.reports[0]).radius)
+                and radius < 0.99 * cap
+            ):
+                yield thin
                 break
             cap *= _NARROWER
 
@@ -64,7 +68,7 @@ def _capped(model: Cylinder, task: Task, member: Array, low: float, high: float)
 
 
 @np.errstate(all="ignore")
-def _strips(task: Task, wide: Outcome) -> Iterator[tuple[int, float]]:
+def _strips(task: Task, wide: Outcome) -> list[tuple[int, float]]:
     """Their places in the outcome, and their rows' median distances from their middles."""
     now, problems, layout = of_host(wide.statistics), task.problems, task.estimator.layout
     some = slice(0, wide.residuals.shape[1], wide.residuals.shape[1] // _LOOKED_AT + 1)
@@ -85,8 +89,11 @@ def _strips(task: Task, wide: Outcome) -> Iterator[tuple[int, float]]:
         :, None
     ]
     counts = is_close.sum(axis=2)
-    is_strip = (counts.max(axis=1) >= _IN_A_STRIP * seen) & (seen >= _FEWEST_SEEN)
+    # A scanner sees the side that faces it most densely, as the cosine of the angle.
+    share, strips = np.fmax(_IN_A_STRIP, _DENSER * np.sin(reach)), []
+    is_strip = (counts.max(axis=1) >= share * seen) & (seen >= _FEWEST_SEEN)
     for at in np.flatnonzero(is_strip & (now.has_model > 0)).tolist():
         own = spokes[at, is_close[at, counts[at].argmax()]]
         aside = radius[at] * own @ np.cross(direction[at], own[0])
-        yield at, float(np.median(abs(aside - np.median(aside))))
+        strips.append((at, float(np.median(abs(aside - np.median(aside))))))
+    return strips

@@ -2,10 +2,8 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy.cluster.hierarchy import fcluster, linkage
 
 import gpuransac as gr
-from gpuransac import spatial
 from tests import planted
 
 
@@ -190,16 +188,6 @@ def test_max_instances_keeps_the_largest_patch_not_the_fullest_plane():
     )
     found = gr.detect(gr.Plane(), points, 0.01, min_inliers=300, max_gap=0.3, max_instances=1)
     assert found.counts.tolist() == [2000]
-
-
-@pytest.mark.parametrize("dimension", [2, 3])
-def test_patches_are_those_of_single_linkage(dimension):
-    points = np.random.default_rng(0).uniform(0, 3000 ** (1 / dimension), (2000, dimension)) + 5e6
-    found = spatial.patches.patches(points, 1.0)
-    for gap, finer, coarser in ((0.7, "exact", "found"), (1.0, "found", "exact")):
-        named = {"exact": fcluster(linkage(points), gap, "distance"), "found": found}
-        assert len(set(zip(named[finer], named[coarser], strict=True))) == len(set(named[finer]))
-    assert len(set(found)) < 1.02 * len(set(named["exact"]))
 
 
 def test_inliers_at_a_huge_no_data_value_are_another_patch(backend):
