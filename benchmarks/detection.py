@@ -122,16 +122,14 @@ def ellipses() -> None:
         found, _ = ransac(case.data, EllipseModel, 5, case.threshold, **limits)
         return found.center, sorted(found.axis_lengths, reverse=True)
 
-    print("\nan ellipse among 50% outliers: ms, and the RMS error of its centre and axes")
-    for rows in (100, 1000):
-        cases = [planted.ellipse(rows, seed=seed, noise=0.06) for seed in SEEDS]
-        for name, call in ("scikit-image", theirs), ("gpuransac", ours):
-            call(cases[0], 0)
-            start, found = child.clock(), np.array([*map(call, cases, SEEDS)])
-            error = np.sqrt(np.mean((found - [[2, 2], [12, planted.RADIUS]]) ** 2))
-            print(
-                f"  {rows:5} rows, {name:14}{1e3 * (child.clock() - start) / len(cases):9.2f}{error:9.5f}"
-            )
+    print("\nan ellipse in 100 points, half outliers: ms, and the RMS error of its centre and axes")
+    cases = [planted.ellipse(100, seed=seed, noise=0.06) for seed in SEEDS]
+    for name, call in ("scikit-image", theirs), ("gpuransac", ours):
+        call(cases[0], 0)
+        start, found = child.clock(), np.array([*map(call, cases, SEEDS)])
+        seconds = (child.clock() - start) / len(cases)
+        error = np.sqrt(np.mean((found - [[2, 2], [12, planted.RADIUS]]) ** 2))
+        print(f"  {name:14}{1e3 * seconds:9.2f}{error:9.5f}")
 
 
 def patches() -> None:

@@ -50,7 +50,7 @@ class Claimer:
         self._pieces: defaultdict[int, list[Candidate]] = defaultdict(list)
         """Of each warped claim: those that are too small as yet to be worth a wider threshold."""
         self.coverage = Coverage(0, True, 1.0, False, False)
-        self.has_refused = False
+        self.has_refused, self._sharp = False, _SHARP
 
     def sweeps(self, most: int | None, after_claim: Callable[[int], None]) -> Iterator[int]:
         """After each that found nothing as large, the size of instance that it has ruled out.
@@ -60,18 +60,21 @@ class Claimer:
         scene, cells = self._scene, _FIRST_CELLS
         while len(free := self._worth_searching()) >= self._least:
             sought = max(self._least, len(free) // cells)
-            smallest = sought if most else self._least
+            self._sharp, smallest = _SHARP, sought if most else self._least
             proposals = [
                 (kind, own)
                 for kind in self._kinds
                 for own in from_cells(kind, free, smallest, 2 * cells, self._rng)
             ]
-            proposals = self._hopeful(proposals + self._from_all(free, sought, False), free)
-            largest = self._claim_from(proposals, after_claim, takes_loose=False)
+            proposals += self._from_all(free, sought, False)
+            # Sifting them is worth its time only once one has failed.
+            largest = self._claim_from(proposals, after_claim, patience=1)
+            proposals = self._hopeful(proposals)
+            largest = max(largest, self._claim_from(proposals, after_claim))
             if sought == self._least and not largest:
                 scene.owners[scene.owners == TRIED] = FREE
                 if not self.coverage.converged:
-                    proposals += self._hopeful(self._from_all(free, sought, True), free)
+                    proposals += self._hopeful(self._from_all(free, sought, True))
                 if not (largest := self._claim_from(proposals, after_claim, takes_loose=True)):
                     return
             if largest < sought:
@@ -89,7 +92,9 @@ class Claimer:
             return free[~is_scrap]
         return free
 
-    def _hopeful(self, groups: Groups, free: Array) -> Groups:
+    def _hopeful(self, groups: Groups) -> Groups:
+        if len(free := self._scene.free()) < self._least:
+            return []
         return [(kind, hopeful(kind, own, free, self._least, self._rng)) for kind, own in groups]
 
     def _from_all(self, free: Array, sought: int, is_thorough: bool) -> Groups:
@@ -110,12 +115,16 @@ class Claimer:
         return found
 
     def _claim_from(
-        self, groups: Groups, after_claim: Callable[[int], None], takes_loose: bool
+        self,
+        groups: Groups,
+        after_claim: Callable[[int], None],
+        takes_loose: bool = False,
+        patience: int = _PATIENCE,
     ) -> int:
         """Gives the rows of the largest claim."""
-        scene, least, largest, failures, sharp = self._scene, self._least, 0, 0, _SHARP
+        scene, least, largest, failures = self._scene, self._least, 0, 0
         for kind, model, seeds, contrast in self._still_open(groups):
-            if failures >= _PATIENCE or (contrast < _SHARP and not takes_loose):
+            if failures >= patience or (contrast < _SHARP and not takes_loose):
                 break
             found = grown(kind, model, seeds, fewest=least)
             if self._is_tail(found):
@@ -126,12 +135,13 @@ class Claimer:
                 found = winner(found, self._kinds, least, int(self._rng.integers(2**63)))
             if not found.kind.is_reported and scene.share_with_normals(found.rows) < 0.5:
                 continue  # it may be a side of a thin pole
-            if (takes_loose or found.contrast >= sharp) and self._claim(found):
-                failures, sharp = 0, max(sharp, _NEARLY_AS_SHARP * min(found.contrast, _CLEAR))
+            if (takes_loose or found.contrast >= self._sharp) and self._claim(found):
+                failures = 0
+                self._sharp = max(self._sharp, _NEARLY_AS_SHARP * min(found.contrast, _CLEAR))
                 largest = max(largest, len(found.rows))
                 after_claim(len(found.rows))
                 continue
-            failures += found.contrast < _SHARP
+            failures += found.contrast < _SHARP or patience == 1
             scene.owners[seeds[scene.owners[seeds] == FREE]] = TRIED
             scene.owners[found.rows] = TRIED if is_promising else HOPELESS
         return largest

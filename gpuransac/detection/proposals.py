@@ -11,7 +11,7 @@ import numpy as np
 
 from gpuransac.backends import Array, module_of, on_host
 from gpuransac.detection.kinds import Kind
-from gpuransac.detection.scene import some_of
+from gpuransac.detection.scene import FREE, some_of
 from gpuransac.ransac.data.rows import Rows
 from gpuransac.ransac.engine import explore
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE
@@ -151,6 +151,8 @@ def hopeful(
     kind: Kind, proposals: Proposals, free: Array, least: int, rng: np.random.Generator
 ) -> Proposals:
     """Those that may come to so many inliers, if it is cheap to refine them all and see."""
+    is_open = (kind.scene.owners[proposals.seeds] <= FREE).mean(axis=1) > 0.5
+    proposals = proposals.among(np.flatnonzero(on_host(is_open)))
     count, looked_at = (
         len(proposals.merits),
         min(_SUBSAMPLED_INLIERS * len(free) // least, len(free)),

@@ -19,7 +19,8 @@ from gpuransac.spatial.tree import FARTHEST, LEAF, pieces
 
 _NEAREST_LEAVES = 8
 _WIDTH_IN_LEAVES = 3  # a neighbourhood reaches as far as the centre of this nearest other leaf
-_WIDTH_IN_BUMPS, _WIDEST_IN_BUMPS = 2, 30
+_WIDTH_IN_BUMPS = 2
+_WIDEST_IN_BUMPS = 30  # a wider one may join scan lines that are on different surfaces
 _THINNINGS = (1, 4, 16, 64)
 _LEAST_WEIGHT = 3.0  # of a neighbourhood, in which the point itself has 1
 
@@ -56,13 +57,12 @@ def local_normals(backend: Backend, points: Array, roughness: float = 0.0) -> No
         )
         found, is_surface = backend.map(_normal, lanes, sums, thickest)
         is_new = is_surface[:, 0] & ~is_done[chosen]
-        if thinning > 1 and roughness:  # so wide, it may join scan lines on different surfaces
-            is_new &= widths[:, None] < _WIDEST_IN_BUMPS * roughness
         is_taken = is_new[..., None] | (thinning == 1)
         vectors[chosen] = xp.where(is_taken, found.mT, vectors[chosen])
         on_surface[chosen] |= is_new
         is_wide = widths >= _WIDTH_IN_BUMPS * roughness
-        is_done[chosen] |= on_surface[chosen] & is_wide[:, None]
+        is_last = 2 * widths >= _WIDEST_IN_BUMPS * (roughness or np.inf)
+        is_done[chosen] |= (on_surface[chosen] & is_wide[:, None]) | is_last[:, None]
 
     for thinning in _THINNINGS:
         waiting = (~is_done.all(axis=1)).nonzero()[0]
@@ -89,7 +89,9 @@ class _Neighbours:
         spheres = np.nan_to_num(backend.to_host(found).astype(np.float64)).clip(-FARTHEST, FARTHEST)
         wanted, count = np.unique(backend.to_host(wanted)), min(_NEAREST_LEAVES, leaves)
         tree = KDTree(spheres[:, :3], balanced_tree=False, compact_nodes=False)
-        gaps, found = tree.query(spheres[wanted, :3], range(1, count + 1), workers=backend.workers)
+        gaps, found = tree.query(
+            spheres[wanted, :3], range(1, count + 1), eps=0.3, workers=backend.workers
+        )
         nearest, widths = np.zeros((leaves, count), np.int32), 2 * spheres[:, 3]
         nearest[wanted] = found
         widths[wanted] = np.fmax(widths[wanted], gaps[:, min(_WIDTH_IN_LEAVES, count - 1)])
