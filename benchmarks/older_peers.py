@@ -68,7 +68,7 @@ def CGAL_shapes(_, points, threshold, least, gap):
     )
     # Reading the labels one by one is slow in Python and no part of the search, so it is not timed.
     return lambda: (
-        np.array([owners.get(at) for at in range(len(points))]),
+        np.array([owners.get(at) for at in range(len(points))]).clip(-1),
         np.array(["cylinder" in shape for shape in shapes]),
     )
 

@@ -82,7 +82,7 @@ def _cap(sphere: SphereParams, points: Array) -> Extent:
         return _round(sphere.center, sphere.radius * np.eye(2), points)
     spokes = (points - sphere.center) / np.linalg.norm(points - sphere.center, axis=1)[:, None]
     pole = unit(spokes.mean(axis=0) + 1e-12)
-    widest = span_of(np.arccos((spokes @ pole).clip(-1, 1)))[1]
+    widest = np.arccos(span_of((spokes @ pole).clip(-1, 1))[0])  # even on a sphere, unlike angles
     if (1 + np.cos(widest)) / 2 < _chance_gap(len(points)):
         widest = np.pi
     down = np.linspace(0, widest, _STEPS // 2 + 1)
@@ -99,7 +99,7 @@ def _tube(cylinder: CylinderParams, points: Array) -> Extent:
 
 @extent_of.register
 def _funnel(cone: ConeParams, points: Array) -> Extent:
-    heights = np.maximum(span_of((points - cone.apex) @ cone.direction), 0)
+    heights = np.sqrt(span_of(((points - cone.apex) @ cone.direction).clip(0) ** 2))  # as its area
     radii = heights * np.tan(np.radians(cone.half_angle))
     return _frustum(cone.apex, cone.direction, radii, heights, points)
 
