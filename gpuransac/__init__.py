@@ -32,6 +32,7 @@ lazy from gpuransac import batch as batch
 lazy from gpuransac import forest as forest
 lazy from gpuransac import io as io
 lazy from gpuransac import plot as plot
+lazy from gpuransac import powerline as powerline
 lazy from gpuransac.regression import RANSACRegressor
 
 __version__ = "0.1.0"

@@ -167,7 +167,7 @@ class Claimer:
 
     def _claim(self, found: Candidate) -> bool:
         scene = self._scene
-        if len(found.rows) < self._least or not found.is_surface:
+        if len(found.rows) < self._least or not found.is_real:
             return False
         if self._joins_a_neighbour(found):
             return True

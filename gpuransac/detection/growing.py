@@ -9,11 +9,13 @@ from gpuransac.backends import Array
 from gpuransac.detection.kinds import Kind
 from gpuransac.detection.proposals import SHELL
 from gpuransac.detection.scene import FREE, beside, evenly
+from gpuransac.models import Catenary
 from gpuransac.spatial.patches import patches, rough_patches
 from gpuransac.spatial.tree import Box
 
 _MOST_STEPS = 16
 _STILL_GROWING = 1.1
+_STRETCHES, _BESIDE_A_STRIP = 8, 0.25  # of its own rows, in each of two rings; an edge has half
 _UNKNOWN_WEIGHT = 0.25  # of a row without a normal, against one whose normal disagrees
 
 
@@ -28,8 +30,8 @@ class Candidate(NamedTuple):
     """Its inliers nearby that others have claimed."""
     score: float
     contrast: float
-    is_surface: bool
-    """Whether its rows' normals, if any, bear it out."""
+    is_real: bool
+    """Whether its rows' normals bear a surface out, or a wire is no mere strip of one."""
     width: float = 1.0
     """Its own threshold, against the detection's. It is wider for a warped surface."""
 
@@ -78,6 +80,7 @@ class _Inliers:
         squares = kind.squares(model, rows) / (width * width)
         is_free, is_inlier = kind.scene.owners.take(rows) <= FREE, squares <= 1
         loose = float(xp.fmax(1 - squares[is_free] / SHELL**2, 0).sum())
+        self._shell = rows, squares
         self._taken, own = rows[is_inlier & ~is_free], (is_inlier & is_free).nonzero()[0]
         self._rows, self._scores = rows[own], 1 - squares[own]
         self.contrast = float(self._scores.sum()) / max(loose, 1)
@@ -99,12 +102,32 @@ class _Inliers:
             self._keep(numbers == (scene.xp.bincount(held).argmax() if len(held) else -1))
 
     def candidate(self, contrast: float) -> Candidate:
-        kind, rows, agreeing, is_surface = self._kind, self._rows, self._rows[self._agrees], True
+        kind, rows, agreeing, is_real = self._kind, self._rows, self._rows[self._agrees], True
         if disagreeing := len(rows) - len(agreeing):
             known = kind.scene.share_with_normals(agreeing)
-            is_surface = len(agreeing) * (known + _UNKNOWN_WEIGHT * (1 - known)) >= disagreeing
-        facts = float(self._scores[self._agrees].sum()), contrast, is_surface, self._width
+            is_real = len(agreeing) * (known + _UNKNOWN_WEIGHT * (1 - known)) >= disagreeing
+        if isinstance(kind.model, Catenary) and len(rows):
+            is_real = not self._is_strip()
+        facts = float(self._scores[self._agrees].sum()), contrast, is_real, self._width
         return Candidate(kind, self._model, rows, agreeing, self._taken, *facts)
+
+    def _is_strip(self) -> bool:
+        """Whether, along most of a curve, the rows beside it go on as they do on a surface.
+
+        Another wire nearby lies at one distance, and a tree touches it in one place.
+        """
+        scene, (rows, squares) = self._kind.scene, self._shell
+        is_near = squares <= SHELL**2
+        own, near = (scene.points(x) for x in (evenly(self._rows, 256), rows[is_near]))
+        axis = int((own.max(axis=0) - own.min(axis=0)).argmax())
+        edges = evenly(scene.xp.sort(own[:, axis]), _STRETCHES + 1)
+        rings = scene.xp.sqrt(squares[is_near]).astype(int).clip(0, 2)
+        places = 3 * edges.searchsorted(near[:, axis]) + rings
+        core, *beside = (
+            scene.xp.bincount(places, minlength=3 * len(edges) + 3).reshape(-1, 3)[1:-1].T
+        )
+        is_crowded = scene.xp.minimum(*beside) >= _BESIDE_A_STRIP * core
+        return bool(2 * is_crowded.sum() > len(is_crowded))
 
     def _keep(self, is_kept: Array) -> None:
         self._rows, self._scores, self._agrees = (

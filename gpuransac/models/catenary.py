@@ -6,10 +6,20 @@ import numpy as np
 
 from gpuransac.arguments import checked_count, checked_numbers
 from gpuransac.backends import Array
-from gpuransac.formula import Number, Vector, cross, dot, leading_sign, least_height, longest, unit
+from gpuransac.formula import (
+    Number,
+    Vector,
+    cross,
+    dot,
+    leading_sign,
+    least_height,
+    longest,
+    unit,
+    where,
+)
 from gpuransac.models import hanging
-from gpuransac.models.base import Frame
-from gpuransac.models.constraints import Shape
+from gpuransac.models.base import Frame, Leeway
+from gpuransac.models.constraints import Shape, checked_range, clamped
 from gpuransac.models.policy import OF_SHAPES
 from gpuransac.models.spans import span_of
 
@@ -66,7 +76,11 @@ class CatenaryParams(NamedTuple):
 
 
 class Catenary(Shape):
-    """A wire through (N, 3) points with z up, by distance to it. Its plane may lean in the wind."""
+    """A wire through (N, 3) points with z up, by distance to it. Its plane may lean in the wind.
+
+    `a` is a ``(low, high)`` range for the catenary constant, or one known value. `lean` is the
+    most degrees to either side, and 0 keeps it upright.
+    """
 
     sample_size = 3
     dof = 6
@@ -74,13 +88,22 @@ class Catenary(Shape):
     columns = (3,)
     policy = OF_SHAPES._replace(solves_in_float64=True)
     may_be_undetermined = False  # a taut wire has no lean to speak of, but is where it is
+    a: Vector = None
+    lean: Vector = None
+
+    def __init__(self, *, a: Any = None, lean: Any = None) -> None:
+        if a is not None:
+            self.a = checked_range("a", a)
+        if lean is not None:
+            self.lean = _checked_lean(lean)
 
     def solve(self, a: Vector, b: Vector, c: Vector) -> list[CatenaryParams]:
         """In the points' own plane; and upright, since noise decides that plane for a taut wire."""
         x, y, z = cross(b - a, c - a)
         chord = longest([(b - a)[:2], (c - a)[:2], (c - b)[:2]])
         planes = ([y, -x], np.degrees(np.arctan(-z / np.hypot(x, y)))), (chord, 0.0)
-        return [_hung(np.array([a, b, c]), np.append(unit(way), 0.0), lean) for way, lean in planes]
+        points = np.array([a, b, c])
+        return [self._hung(points, np.append(unit(way), 0.0), lean) for way, lean in planes]
 
     def clearance(self, a: Vector, b: Vector, c: Vector) -> Number:
         return least_height([a, b, c])
@@ -108,15 +131,51 @@ class Catenary(Shape):
         x = np.fmin(np.fmax(-dot(wire.vertex, along) / wire.a, -_FARTHEST_PIVOT), _FARTHEST_PIVOT)
         pivot = wire.vertex + _from_vertex(wire, x) + step[0] * left + step[1] * up
         direction = np.append(unit(along[:2] + step[2] * np.array([-along[1], along[0]])), 0.0)
-        a, lean = wire.a / (1 + wire.a * step[3]), wire.lean + np.degrees(step[4])
+        a, lean = self._allowed(wire.a, wire.lean, self._scale)
+        a, lean = a / (1 + a * step[3]), lean + np.degrees(step[4])
         moved = CatenaryParams(pivot, direction, a, lean)
         return moved._replace(vertex=pivot - _from_vertex(moved, x + step[5]))
+
+    def leeway(self, wire: CatenaryParams) -> Leeway:
+        (a, lean), bounds = self._allowed(wire.a, wire.lean, self._scale), {}
+        if self.a is not None:  # the step is in curvature
+            bounds[3] = tuple(self._scale / self.a[::-1] - 1 / a)
+        if self.lean is not None:
+            bounds[4] = tuple(np.radians(self.lean - lean))
+        return bounds
 
     def restore(self, wire: CatenaryParams, frame: Frame) -> CatenaryParams:
         sign = leading_sign(wire.direction[:2])
         vertex = frame.center + frame.scale * wire.vertex
         direction = np.append(sign * unit(wire.direction[:2]), 0.0)
-        return CatenaryParams(vertex, direction, frame.scale * wire.a, sign * wire.lean)
+        a, lean = self._allowed(frame.scale * wire.a, wire.lean, 1.0)
+        return CatenaryParams(vertex, direction, a, sign * lean)
+
+    def _allowed(self, a: Number, lean: Number, scale: Number) -> tuple[Number, Number]:
+        return clamped(a, self.a, scale), clamped(lean, self.lean)
+
+    def _hung(self, points: Vector, direction: Vector, lean: Number) -> CatenaryParams:
+        lean = clamped(lean, self.lean)
+        axes = _axes(CatenaryParams(None, direction, None, lean))
+        along, aside, heights = axes @ points.T
+        x, y, a = hanging.through(along, heights)
+        if self.a is not None:  # noise may even bend a stub upwards
+            allowed = clamped(where(a > 0, a, np.inf), self.a, self._scale)
+            x, y = where(allowed == a, [x, y], hanging.vertex_near(along, heights, allowed))
+            a = allowed
+        return CatenaryParams(np.array([x, sum(aside) / 3, y]) @ axes, direction, a, lean)
+
+
+def _checked_lean(lean: Any) -> Vector:
+    """Which way is left depends on the direction, so the limits are the same on both sides."""
+    most = checked_numbers("lean", lean)
+    if most.shape == (2,) and most[0] in (0, -most[1]):
+        most = most[1]
+    if most.shape or not 0 <= most <= _MOST_LEAN:
+        raise ValueError(
+            f"lean must be the most degrees to either side, from 0 to 60, not {lean!r}"
+        )
+    return np.array([-most, most])
 
 
 def _axes(wire: CatenaryParams) -> Vector:
@@ -135,10 +194,3 @@ def _local(wire: CatenaryParams, point: Vector) -> list[Number]:
 def _from_vertex(wire: CatenaryParams, x: Number) -> Vector:
     along, _, up = _axes(wire)
     return wire.a * (x * along + hanging.rise(x) * up)
-
-
-def _hung(points: Vector, direction: Vector, lean: Number) -> CatenaryParams:
-    axes = _axes(CatenaryParams(None, direction, None, lean))
-    along, aside, heights = axes @ points.T
-    x, y, a = hanging.through(along, heights)
-    return CatenaryParams(np.array([x, sum(aside) / 3, y]) @ axes, direction, a, lean)

@@ -49,6 +49,14 @@ def through(xs: Vector, ys: Vector) -> tuple[Number, Number, Number]:
     return x, ys[1] - rise(k * (xs[1] - x)) / k, 1 / k
 
 
+def vertex_near(xs: Vector, ys: Vector, a: Number) -> Vector:
+    """Of the catenary with this constant that is about nearest to some points in a plane."""
+    offsets = xs - xs.mean()
+    slope = dot(offsets, ys - offsets * offsets / (2 * a)) / dot(offsets, offsets)
+    x = xs.mean() - a * np.arcsinh(slope)
+    return np.array([x, (ys - a * rise((xs - x) / a)).mean()])
+
+
 def distance(x: Number, y: Number) -> Number:
     """From a point to the nearest one on the curve."""
     x, above = abs(x), np.fmax(y, 0.0)

@@ -1,8 +1,9 @@
 """How far a fit's parameters may be from the truth, from the normal equations of its polish."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -91,10 +92,14 @@ class StandardErrors:
             raise AttributeError(f"the parameters have no {name!r}")
         if getattr(self._params, name) is None:
             return None
+        return self.of(attrgetter(name))
+
+    def of(self, figure: Callable[[Any], Any]) -> Any:
+        """That of any smooth function of the parameters, such as a wire's sag."""
         numbers = np.concatenate([np.ravel(part) for part in self._params])
         with np.errstate(all="ignore"):  # the slope of an upright line has no error
             moved = [self._layout.unflatten(numbers + _NUDGE * x) for x in self._deviations.T]
-            changes = [np.subtract(getattr(x, name), getattr(self._params, name)) for x in moved]
+            changes = [np.subtract(figure(x), figure(self._params)) for x in moved]
             return np.linalg.norm(changes, axis=0) / _NUDGE
 
     def __iter__(self) -> Iterator[Any]:

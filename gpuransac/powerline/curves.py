@@ -1,0 +1,68 @@
+"""A catenary between two ends."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuransac.backends import Array
+from gpuransac.models import CatenaryParams
+from gpuransac.powerline.voxels import Voxels
+from gpuransac.spatial.tree import Box
+
+THRESHOLD = 0.5
+"""In metres. It takes a bundle of conductors for one wire."""
+
+
+class Curve(NamedTuple):
+    params: CatenaryParams
+    start: float
+    stop: float
+    """Along the direction, from the vertex."""
+
+    @classmethod
+    def over(cls, params: CatenaryParams, points: Array) -> Curve:
+        places = (points - params.vertex) @ params.direction
+        return cls(params, float(places.min()), float(places.max()))
+
+    @property
+    def ends(self) -> Array:
+        return self.params.at([self.start, self.stop])
+
+    @property
+    def run(self) -> float:
+        """The horizontal distance between its ends."""
+        return self.stop - self.start
+
+    @property
+    def length(self) -> float:
+        a = self.params.a
+        return float(a * (np.sinh(self.stop / a) - np.sinh(self.start / a)))
+
+    def longer(self, metres: float) -> Curve:
+        return Curve(self.params, self.start - metres, self.stop + metres)
+
+    def places(self, points: Array) -> Array:
+        return (points - self.params.vertex) @ self.params.direction
+
+    def distances(self, points: Array) -> Array:
+        vertex, (x, y, _), a, lean = self.params
+        sin, cos = np.sin(np.radians(lean)), np.cos(np.radians(lean))
+        axes = np.array([[x, y, 0], [-y * cos, x * cos, -sin], [-y * sin, x * sin, cos]])
+        along, aside, up = axes @ (points - vertex).T / a
+        foot = along.clip(low := self.start / a, high := self.stop / a)
+        for _ in range(3):  # Gauss-Newton, which is quick because a wire is nearly straight
+            slope = np.sinh(foot)
+            height = np.sqrt(1 + slope * slope)
+            foot = foot + (along - foot + (up + 1 - height) * slope) / (height * height)
+            foot = foot.clip(low, high)
+        return a * np.sqrt((along - foot) ** 2 + aside**2 + (up + 1 - np.cosh(foot)) ** 2)
+
+    def voxels_within(self, voxels: Voxels, reach: float) -> Array:
+        box = Box.around(self.params.at(np.linspace(self.start, self.stop, 33)))
+        return voxels.within(box.widened(0, reach + 1), self.distances, reach)
+
+    def rows_within(self, voxels: Voxels, reach: float) -> tuple[Array, Array]:
+        """With their distances."""
+        rows = voxels.rows_in(self.voxels_within(voxels, reach))
+        distances = self.distances(voxels.points[rows])
+        return rows[distances <= reach], distances[distances <= reach]
