@@ -13,8 +13,9 @@ from gpuransac.spatial.tree import pieces
 _WINDOW = 2  # columns to each side
 _COVERED = 11  # of the window's 25 columns, for a surface; a wire has 5 to 10
 _ABOVE_SURFACE = 2  # metres, within which grass, fences and hedges are part of it
-_MOST_NEIGHBOURS = 12  # of the 27 voxels around; a wire has 3, or up to 12 along voxels' edges
+_MOST_NEIGHBOURS = 16  # of the 27 voxels around; a wire has 3, and a few close ones about 12
 _NEIGHBOURS, _SHORTEST_CHAIN = 12, 5
+_LEAST_REACH = 5.0  # metres
 _ASIDE, _BASELINE = (
     0.35,
     1.2,
@@ -68,7 +69,12 @@ def _are_in_lines(points: Array) -> Array:
     own, ranks = np.nonzero(is_on & (is_on.sum(axis=1) >= 2)[:, None])
     is_link = abs(np.vecdot(ways[own], ways[others := nearest[own, ranks]])) > _PARALLEL
     chains = components(len(points), own[is_link], others[is_link])
-    return np.bincount(chains)[chains] >= _SHORTEST_CHAIN
+    # A chain's first point is as good as any to measure its length from.
+    reaches = np.zeros(len(points))
+    np.maximum.at(reaches, chains, np.hypot(*(points - points[chains]).T[:2]))
+    return (
+        (np.bincount(chains, minlength=len(points)) >= _SHORTEST_CHAIN) & (reaches >= _LEAST_REACH)
+    )[chains]
 
 
 def _on_the_lowest_surface(voxels: Voxels) -> Array:

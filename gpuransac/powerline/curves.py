@@ -29,6 +29,12 @@ class Curve(NamedTuple):
         return self.params.at([self.start, self.stop])
 
     @property
+    def heading(self) -> Array:
+        """The horizontal unit vector from end to end. That of a stub's `params` is far less sure."""
+        chord = (self.params.at(self.stop + 0.1) - self.params.at(self.start)) * [1, 1, 0]
+        return chord / np.hypot(*chord[:2])
+
+    @property
     def run(self) -> float:
         """The horizontal distance between its ends."""
         return self.stop - self.start

@@ -11,10 +11,11 @@ from gpuransac.models import Catenary
 from gpuransac.powerline.curves import THRESHOLD, Curve
 from gpuransac.powerline.voxels import Voxels
 from gpuransac.ransac import fit
+from gpuransac.spatial.patches import thinned
 
 WIRE = Catenary(a=(30, 20_000), lean=45)
 
-_FEWEST_ROWS = 6
+_FEWEST_ROWS = 9
 _WIDEST_GAP, _WIDEST_BRIDGED_GAP = 15.0, 100.0  # metres without a return
 _LEAST_RUN, _STEEPEST = 8.0, 1.0
 _SAME_WIRE = 0.9  # of each piece's rows, which a curve through both must hold
@@ -29,9 +30,10 @@ class Piece(NamedTuple):
 
 def hanging_curves(voxels: Voxels, rows: Array, **keywords: Any) -> list[Piece]:
     """Among some rows. The keywords are for `detect`."""
+    firsts, cubes = thinned(voxels.points[rows], 2 * THRESHOLD)
     found = detect(
         WIRE,
-        voxels.points[rows],
+        voxels.points[rows[firsts]],
         THRESHOLD,
         min_inliers=_FEWEST_ROWS,
         max_gap=_WIDEST_GAP,
@@ -39,9 +41,9 @@ def hanging_curves(voxels: Voxels, rows: Array, **keywords: Any) -> list[Piece]:
         max_false_alarms=None,
         **keywords,
     )
-    by_label = np.split(
-        rows[found.labels.argsort(kind="stable")], _starts(found.labels, found.counts)
-    )
+    labels = found.labels[cubes]
+    order = labels.argsort(kind="stable")
+    by_label = np.split(rows[order], labels[order].searchsorted(range(len(found))))
     pieces = [
         Piece(Curve.over(x.params, voxels.points[own]), own)
         for x, own in zip(found, by_label[1:], strict=True)
@@ -52,10 +54,6 @@ def hanging_curves(voxels: Voxels, rows: Array, **keywords: Any) -> list[Piece]:
         is_wire[piece.rows] = True
     pieces = [x for x in pieces if _hangs_freely(voxels, x, is_wire)]
     return _joined(voxels.points, pieces, keywords["backend"])
-
-
-def _starts(labels: Array, counts: Array) -> Array:
-    return len(labels) - counts[::-1].cumsum()[::-1]
 
 
 def _is_plausible(curve: Curve) -> bool:

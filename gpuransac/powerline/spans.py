@@ -14,6 +14,7 @@ _WIDEST_LINE = 25.0  # metres from a wire to the next that hangs beside it
 _PARALLEL = np.cos(np.radians(5))
 _SHARPEST_BEND = np.cos(np.radians(100))
 _ALONG, _ACROSS = 30.0, 2.5  # metres from an attachment to the last returns, and to each wire
+_STEP = 0.1
 _OVERLAP = 0.5  # of the shorter wire
 
 
@@ -30,8 +31,11 @@ def joints(curves: Sequence[Curve]) -> list[Joint]:
     """Where two wires' curves come nearest, if that is near an end of each. The nearest go first."""
     ends = np.array([x.ends for x in curves]).reshape(-1, 3)
     pairs = KDTree(ends).query_pairs(2 * _ALONG, output_type="ndarray")
-    outward = np.array([np.outer([-1, 1], x.params.direction) for x in curves]).reshape(-1, 3)
+    outward = np.array([np.outer([-1, 1], x.heading) for x in curves]).reshape(-1, 3)
     pairs = pairs[-np.vecdot(*outward[pairs.T]) > _SHARPEST_BEND]
+    # Wires that meet are at about one height, which rules out most pairs quickly.
+    gaps = ends[pairs[:, 0]] - ends[pairs[:, 1]]
+    pairs = pairs[abs(gaps[:, 2]) < _ACROSS + 0.5 * np.hypot(*gaps.T[:2])]
     met = [x for a, b in pairs.tolist() if a // 2 != b // 2 and (x := _meeting(curves, ends, a, b))]
     found, taken = [], set[int]()
     for _, joint in sorted(met):
@@ -43,7 +47,7 @@ def joints(curves: Sequence[Curve]) -> list[Joint]:
 
 def _meeting(curves: Sequence[Curve], ends: Array, a: int, b: int) -> tuple[float, Joint] | None:
     ours, theirs = curves[a // 2], curves[b // 2].longer(_ALONG)
-    outward = np.arange(-min(_ALONG, ours.run / 2), _ALONG, 0.1)
+    outward = np.arange(-min(_ALONG, ours.run / 2), _ALONG, _STEP)
     places = ours[1 + a % 2] + (2 * (a % 2) - 1) * outward
     points = ours.params.at(places)
     gaps = theirs.distances(points)
@@ -86,10 +90,10 @@ def span_numbers(curves: Sequence[Curve], links: Sequence[Joint]) -> Array:
 
 
 def _are_side_by_side(longer: Curve, shorter: Curve, ends: Array) -> bool:
-    direction = longer.params.direction[:2]
-    if abs(direction @ shorter.params.direction[:2]) < _PARALLEL:
+    direction = longer.heading[:2]
+    if abs(direction @ shorter.heading[:2]) < _PARALLEL:
         return False
-    offsets = ends - longer.params.vertex[:2]
-    shared = np.ptp((offsets @ direction).clip(longer.start, longer.stop))
-    aside = abs((ends - longer.ends[0, :2]) @ [-direction[1], direction[0]]).mean()
+    offsets = ends - longer.ends[0, :2]
+    shared = np.ptp((offsets @ direction).clip(0, longer.run))
+    aside = abs(offsets @ [-direction[1], direction[0]]).mean()
     return bool(shared >= _OVERLAP * shorter.run and aside <= _WIDEST_LINE)

@@ -12,7 +12,7 @@ from gpuransac.spatial.patches import patches
 from gpuransac.spatial.tree import Box
 
 _BEYOND = 4.0, 12.0  # metres from a wire's end, where ground shows that the scan goes on
-_HEADROOM = 1.0  # metres above the lowest surface, with its hedges
+_HEADROOM, _TALLEST, _GROUND_NEARBY = 3.0, 500.0, (3, 15, 75)  # metres
 _FITTINGS, _FEWEST_IN_FITTINGS = 3.0, 3  # metres from a wire's end; and rows
 _HELD_SHARE = 0.25  # of a span's wires, whose fittings show a pylon
 _NEARLY_WHOLE = 0.1  # of a span, over which a wire's curve may be carried on
@@ -28,26 +28,37 @@ class Surroundings(NamedTuple):
     is_wire: Array
     """For each row."""
 
-    def rows_around(self, point: Array, reach: float) -> Array:
-        """Those that are neither wire nor ground."""
-        near = self.voxels.within(Box(point - reach, point + reach))
+    def fittings(self, point: Array, margin: float = 0.0) -> Array:
+        """The points near a wire that are neither wire nor ground."""
+        near = self.voxels.within(Box(point, point).widened(0, _FITTINGS + margin))
         rows = self.voxels.rows_in(near[~self.is_low[near]])
-        return rows[~self.is_wire[rows]]
+        return self.voxels.points[rows[~self.is_wire[rows]]]
 
-    def has_ground_at(self, point: Array, depth: float = 500) -> bool:
-        box = Box(point - np.array([2, 2, depth]), point + np.array([2, 2, 0]))
-        return bool(self.is_low[self.voxels.within(box)].any())
+    def has_fittings(self, point: Array, margin: float = 0.0) -> bool:
+        return len(self.fittings(point, margin)) >= _FEWEST_IN_FITTINGS
+
+    def ground(self, point: Array, reach: float = 2.0) -> Array:
+        """The heights of the lowest surface, within so many metres in plan."""
+        sides = np.array([reach, reach, _TALLEST])
+        near = self.voxels.within(Box(point - sides, point + sides))
+        return self.voxels.centres[near[self.is_low[near]], 2]
+
+    def has_ground_at(self, point: Array) -> bool:
+        return len(self.ground(point)) > 0
 
     def is_aloft(self, curve: Curve) -> bool:
-        """Whether most of it has room beneath, as a fence or a kerb has not."""
-        points = curve.params.at(np.linspace(curve.start, curve.stop, 7)[1:-1])
-        return sum(self.has_ground_at(x, _HEADROOM) for x in points) < len(points) / 2
+        """Whether it is higher than a fence or a kerb, as far as the scan shows any ground."""
+        points = curve.params.at(np.linspace(curve.start, curve.stop, 5))
+        for reach in _GROUND_NEARBY:
+            if heights := [x[2] - np.median(z) for x in points if len(z := self.ground(x, reach))]:
+                return bool(np.median(heights) >= _HEADROOM)
+        return True
 
     def is_cut(self, curve: Curve) -> bool:
         """Whether the scan stops just beyond an end at which nothing holds the curve."""
-        outward = np.outer([-1, 1], curve.params.direction)
+        outward = np.outer([-1, 1], curve.heading)
         is_edge = [not self.has_ground_at(x) for x in curve.ends + _BEYOND[0] * outward]
-        is_free = [len(self.rows_around(x, _FITTINGS)) < _FEWEST_IN_FITTINGS for x in curve.ends]
+        is_free = [not self.has_fittings(x) for x in curve.ends]
         return any(np.logical_and(is_edge, is_free))
 
 
@@ -55,9 +66,9 @@ def with_supported_ends(
     curves: Sequence[Curve], is_joined: Array, around: Surroundings
 ) -> tuple[list[Curve], Array]:
     """Of one span: its wires, carried on to any pylon that is near; and (wires, 2) which ends are."""
-    direction = max(curves, key=lambda x: x.run).params.direction
+    direction = max(curves, key=lambda x: x.run).heading
     ends = np.array([x.ends for x in curves])
-    signs = np.array([1 if x.params.direction @ direction > 0 else -1 for x in curves])
+    signs = np.array([1 if x.heading @ direction > 0 else -1 for x in curves])
     limits, is_supported = np.array([x[1:] for x in curves]), is_joined.copy()
     wires, longest = np.arange(len(curves)), max(x.run for x in curves)
     for way in (-1, 1):
@@ -65,26 +76,32 @@ def with_supported_ends(
         own, outward = ends[wires, sides], way * direction
         reached = own @ outward
         is_held = is_joined[wires, sides]
-        if not is_held.any():
-            is_last = reached >= reached.max() - _BEYOND[0]
-            is_held = is_last & [_is_held(x, outward, around) for x in own]
-            if is_held.mean() < _HELD_SHARE and not _are_level(curves, sides, around):
+        pylon = np.median(reached[is_held]) if is_held.any() else None
+        if pylon is None and (pylon := _pylon_at(own, outward, around)) is None:
+            if not _are_level(curves, sides, around):
                 continue
-            is_held = is_last
-        short = np.median(reached[is_held]) - reached
-        is_carried = ~is_held & (short <= _NEARLY_WHOLE * longest)
-        limits[wires, sides] += (2 * sides - 1) * short.clip(0) * is_carried
+            pylon = reached.max()
+        short = pylon - reached
+        is_seen = [around.has_ground_at(x) for x in own + short[:, None] * outward]
+        is_carried = ~is_held & ((short <= _NEARLY_WHOLE * longest) | is_seen)
+        limits[wires, sides] += (2 * sides - 1) * short.clip(-_BEYOND[0]) * is_carried
         is_supported[wires, sides] = is_held | is_carried
     return [
         Curve(x.params, *own) for x, own in zip(curves, limits.tolist(), strict=True)
     ], is_supported
 
 
-def _is_held(end: Array, outward: Array, around: Surroundings) -> bool:
-    """By fittings; or it ends in the middle of the scan, which does not cut it then."""
-    if all(around.has_ground_at(end + x * outward) for x in _BEYOND):
-        return True
-    return len(around.rows_around(end, _FITTINGS)) >= _FEWEST_IN_FITTINGS
+def _pylon_at(ends: Array, outward: Array, around: Surroundings) -> float | None:
+    """How far along the line the fittings are; or the last end, if the scan goes on beyond it."""
+    reached = ends @ outward
+    last = ends[reached >= reached.max() - _BEYOND[1]]
+    fittings = [
+        x @ outward for end in last if len(x := around.fittings(end)) >= _FEWEST_IN_FITTINGS
+    ]
+    if len(fittings) >= _HELD_SHARE * len(ends):
+        return float(np.median([*map(np.median, fittings)]))
+    goes_on = all(around.has_ground_at(ends[reached.argmax()] + x * outward) for x in _BEYOND)
+    return float(reached.max()) if goes_on else None
 
 
 def _are_level(curves: Sequence[Curve], sides: Array, around: Surroundings) -> bool:
@@ -102,9 +119,9 @@ def pylon_rows(ends: Array, direction: Array, around: Surroundings) -> Array:
         across = np.append(np.linalg.svd(ends[:, :2] - middle[:2])[2][0], 0)
     axes = np.array([[across[1], -across[0], 0], across])
     half = max(abs((ends - middle) @ across).max() + _CROSSARM, _BASE)
-    reach = np.array([1, 1, 0]) * np.hypot(half, _BASE) + [0, 0, 500]
+    reach = np.array([side := np.hypot(half, _BASE), side, _TALLEST])
     near = voxels.within(Box(middle - reach, middle + reach))
-    near = near[~around.is_low[near]]
+    near = near[~around.is_low[near] | (voxels.keys[near - 1] == voxels.keys[near] - 1)]  # its feet
     along, aside = abs(axes @ (voxels.centres[near] - middle).T)
     near = near[(along <= _BASE) & (aside <= half)]
     if not len(rows := voxels.rows_in(near)):
