@@ -20,6 +20,7 @@ from benchmarks import (
     interfaces,
     limits,
     paper,
+    powerlines,
     scoring,
     surface,
     verdicts,
@@ -37,12 +38,14 @@ LIMITS = {
     "ellipses": detection.ellipses,
     "instances": detection.instances,
     "plant": lambda: detection.plant(CORES),
+    "corridors": powerlines.generated,
     "patches": detection.patches,
     "auto": auto.generated,
     "noise": verdicts.noise,
 }
 WITH_DATA = {
     "wires": detection.wires,
+    "survey": powerlines.real,
     "cans": detection.cans,
     "multimodel": detection.multimodel,
     "auto-tables": auto.tables,

@@ -126,7 +126,7 @@ def ellipses() -> None:
     cases = [planted.ellipse(100, seed=seed, noise=0.06) for seed in SEEDS]
     for name, call in ("scikit-image", theirs), ("gpuransac", ours):
         call(cases[0], 0)
-        start, found = child.clock(), np.array([*map(call, cases, SEEDS)])
+        start, found = child.clock(), np.array([*map(call, cases, SEEDS, strict=True)])
         seconds = (child.clock() - start) / len(cases)
         error = np.sqrt(np.mean((found - [[2, 2], [12, planted.RADIUS]]) ** 2))
         print(f"  {name:14}{1e3 * seconds:9.2f}{error:9.5f}")

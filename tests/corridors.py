@@ -74,7 +74,9 @@ def corridor(
         length, is_cut = (second - first) @ way, bool(stub) and span in (0, count - 1)
         low, high = ((length - stub, length) if span == 0 else (0, stub)) if is_cut else (0, length)
         margin = 0 if is_cut else 10
-        plan = rng.uniform([low - margin, -30], [high + margin, 30], (int(60 * (high - low) * density), 2))
+        plan = rng.uniform(
+            [low - margin, -30], [high + margin, 30], (int(60 * (high - low) * density), 2)
+        )
         if water and not is_cut:
             plan = plan[abs(plan[:, 0] - length / 2) > length / 5]
         ground = on_ground(first + plan @ [way, left])
@@ -83,7 +85,9 @@ def corridor(
             ends = feet[span : span + 2] + aside * arms[span : span + 2] + [0, 0, height]
             wire = _between(ends, a * rng.uniform(0.9, 1.1))
             is_earth = number == len(holds) - 1
-            steps = int(np.linalg.norm(ends[1] - ends[0]) / (earth_spacing if is_earth else spacing))
+            steps = int(
+                np.linalg.norm(ends[1] - ends[0]) / (earth_spacing if is_earth else spacing)
+            )
             own = wire.at(rng.uniform(*wire.ends(ends), steps))
             own += bundle / 2 * (not is_earth) * rng.choice([-1, 1], (steps, 2)) @ [left, [0, 0, 1]]
             seen = (own - first) @ way
@@ -107,13 +111,18 @@ def corridor(
         parts.append((ground, GROUND))
         if not is_cut:
             strays = rng.uniform([0, -30, 5], [length, 30, 45], (10, 3))
-            parts.append((on_ground(first + strays[:, :2] @ [way, left]) + strays * [0, 0, 1], STRAY))
+            parts.append(
+                (on_ground(first + strays[:, :2] @ [way, left]) + strays * [0, 0, 1], STRAY)
+            )
 
     points = np.concatenate([own for own, _ in parts])
     for start in range(0, len(points), 1 << 20):
         points[start:][: 1 << 20] = rng.normal(points[start:][: 1 << 20] + ORIGIN, noise)
     labels = np.repeat(np.array([x for _, x in parts], np.int16), [len(own) for own, _ in parts])
-    moved = [x._replace(params=x.params._replace(vertex=x.params.vertex + ORIGIN), ends=x.ends + ORIGIN) for x in wires]
+    moved = [
+        x._replace(params=x.params._replace(vertex=x.params.vertex + ORIGIN), ends=x.ends + ORIGIN)
+        for x in wires
+    ]
     return Corridor(points, labels, moved)
 
 
@@ -145,7 +154,9 @@ def _pylon(rng, foot, arm, holds):
     corners = top / 30 * np.array([arm + along, arm - along, -arm - along, along - arm])
     arms = [(foot + (z + 2) * up, foot + (z + 2) * up + y * arm) for y, z in holds[:-1]]
     strings = [(tip, tip - 2 * up) for _, tip in arms]
-    return np.vstack([_truss(rng, foot, foot + top * up, corners), _bars(rng, arms + strings, 0.25)])
+    return np.vstack(
+        [_truss(rng, foot, foot + top * up, corners), _bars(rng, arms + strings, 0.25)]
+    )
 
 
 def _tree(rng, foot, top):

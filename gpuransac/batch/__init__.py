@@ -3,6 +3,7 @@
 from gpuransac.batch.files import chunks, expand
 from gpuransac.batch.reports import Report
 from gpuransac.batch.running import run
+from gpuransac.batch.surveying import SurveyTask
 from gpuransac.batch.tasks import MODELS, Task
 
-__all__ = ["MODELS", "Report", "Task", "chunks", "expand", "run"]
+__all__ = ["MODELS", "Report", "SurveyTask", "Task", "chunks", "expand", "run"]

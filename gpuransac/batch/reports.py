@@ -1,7 +1,7 @@
 """What comes of one file: its record, its summary, its labels and its picture."""
 
 import errno
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -18,6 +18,9 @@ from gpuransac.io.problems import Problem
 from gpuransac.models import Catenary
 from gpuransac.ransac import Fit
 lazy from gpuransac.plot.figures import result_figure, save
+
+Writer = Callable[[BinaryIO, str], None]
+"""Takes an open file, and its ending."""
 
 
 class Report(NamedTuple):
@@ -38,29 +41,42 @@ def report(task: Task, file: str, problem: Problem, result: Fit | Detection) -> 
     fields["columns"] = problem.names
     if task.kinds == [Catenary] and result.ok:
         fields |= _sags(result, problem.data[0])
-    try:
-        if task.labels:
-            with _writing(task, task.labels, file) as output:
-                suffix = task.labels.suffix.lower()
-                write_labels(output, suffix, _labels(result), problem, task.folder / file)
-        if task.shapes and isinstance(result, Detection):
-            with _writing(task, task.shapes, file) as output:
-                write_shapes(output, result)
-        if task.plot and problem.data[0].shape != (0,):
-            title = _printable(Path(file).name)
-            figure = result_figure(result, problem.data, title, column_names(problem))
-            with _writing(task, task.plot, file) as output:
-                save(figure, output, task.plot.suffix)
-    except KeyboardInterrupt, SystemExit:
-        raise
-    except BaseException as error:  # laspy and Matplotlib refuse odd data in many ways, or panic
-        if isinstance(error, OSError) and error.errno not in (errno.ENAMETOOLONG, errno.EEXIST):
-            raise  # a full disk is no fault of this file, so the job stops and can be resumed
-        cause = f"its labels, shapes or picture cannot be written: {error}"
-        return failure(task, file, records.UNWRITABLE, cause)
+
+    def labels(output: BinaryIO, suffix: str) -> None:
+        write_labels(output, suffix, _labels(result), problem, task.folder / file)
+
+    def plot(output: BinaryIO, suffix: str) -> None:
+        title = printable(Path(file).name)
+        save(result_figure(result, problem.data, title, column_names(problem)), output, suffix)
+
+    writers: dict[str, Writer] = {"labels": labels}
+    if isinstance(result, Detection):
+        writers["shapes"] = lambda output, _: write_shapes(output, result)
+    if problem.data[0].shape != (0,):
+        writers["plot"] = plot
+    if unwritten := write_outputs(task, file, writers):
+        return unwritten
     summary = _summary(file, result, fields) if task.summarizes else None
     line = records.record(file, task.model, fields, task.options)
     return Report(file, result.reason, result.message, line, summary)
+
+
+def write_outputs(task: Task, file: str, writers: Mapping[str, Writer]) -> Report | None:
+    """Each of the task's outputs that has a writer. Gives the file's report if one fails."""
+    for name, output in task.outputs.items():
+        if name not in writers:
+            continue
+        path = task.folder / output_for(output, str(task.folder / file), task.root)
+        try:
+            with task.journal(output).writing(path) as opened:
+                writers[name](opened, output.suffix.lower())
+        except KeyboardInterrupt, SystemExit:
+            raise
+        except BaseException as error:  # laspy and Matplotlib refuse odd data, or panic
+            if isinstance(error, OSError) and error.errno not in (errno.ENAMETOOLONG, errno.EEXIST):
+                raise  # a full disk is no fault of this file, so the job stops and can be resumed
+            return failure(task, file, records.UNWRITABLE, f"its {name} cannot be written: {error}")
+    return None
 
 
 def failure(task: Task, file: str, reason: str, message: str) -> Report:
@@ -82,7 +98,7 @@ def _sags(result: Fit | Detection, points: Array) -> dict[str, Any]:
 
 
 def _summary(file: str, result: Fit | Detection, fields: dict[str, Any]) -> str:
-    lines = [f"{_printable(file)} (columns {', '.join(fields['columns'])})", repr(result)]
+    lines = [f"{printable(file)} (columns {', '.join(fields['columns'])})", repr(result)]
     if "sag" in fields:
         sags, spans = (np.array(fields[name], float, ndmin=1) for name in ("sag", "span"))
         for number, (sag, span) in enumerate(zip(sags, spans, strict=True)):
@@ -91,10 +107,5 @@ def _summary(file: str, result: Fit | Detection, fields: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _writing(task: Task, output: Path, file: str) -> AbstractContextManager[BinaryIO]:
-    path = task.folder / output_for(output, str(task.folder / file), task.root)
-    return task.journal(output).writing(path)
-
-
-def _printable(file: str) -> str:
+def printable(file: str) -> str:
     return file.encode(errors="replace").decode()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from gpuransac.batch.reports import Report, failure, report
+from gpuransac.batch.surveying import SurveyTask
 from gpuransac.batch.tasks import Task
 from gpuransac.detection import Detection, detect
 from gpuransac.io.problems import Problem, read_problem
@@ -19,11 +20,16 @@ Loaded = list[tuple[str, Problem | Report]]
 
 def run(task: Task, files: Sequence[str]) -> list[Report]:
     """Each file's report. One that cannot be read or fitted gets its cause, and the rest go on."""
+    if isinstance(task, SurveyTask):
+        return [*map(task.report_on, files)]
     return _finish(task, _load(task, files))
 
 
 def run_chunks(task: Task, chunks: Iterable[Sequence[str]]) -> Iterator[list[Report]]:
     """As `run` for each chunk, while the next ones load."""
+    if isinstance(task, SurveyTask):  # its scans are too large to hold two at a time
+        yield from (run(task, chunk) for chunk in chunks)
+        return
     loader = ThreadPoolExecutor(1, thread_name_prefix="gpuransac-loader")
     try:
         loading: deque[Future[Loaded]] = deque()

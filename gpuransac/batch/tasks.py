@@ -72,6 +72,9 @@ class Task:
     @cached_property
     def options(self) -> dict[str, Any]:
         """All that decides a file's results and is not at its default, as in each record."""
+        return self.decisive_options()
+
+    def decisive_options(self) -> dict[str, Any]:
         defaults = {**(fit.__kwdefaults__ or {}), **(detect.__kwdefaults__ or {})}
         given = {
             name: value

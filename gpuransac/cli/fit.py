@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 from gpuransac.batch import MODELS, Task
-from gpuransac.batch.files import common_folder
 from gpuransac.cli import options
-from gpuransac.cli.jobs import Job, Outputs
+from gpuransac.cli.jobs import run_task
 from gpuransac.io.problems import Selection
 
 _MODEL_OPTIONS = (
@@ -29,11 +28,7 @@ _shared = options.all_of(
         *options.SEARCH,
         *options.MODEL,
         *options.SELECTION,
-        options.output_options(
-            out="Append a line of JSON here as each file is done.",
-            plot="Draw the result in this picture. Several files give NAME-FILE.png each.",
-        ),
-        *options.JOB,
+        *options.OUTPUTS,
     ]
 )
 
@@ -68,49 +63,11 @@ def detect(**arguments: Any) -> None:
     _run(detects=True, **arguments)
 
 
-def _run(
-    detects: bool,
-    model: str,
-    paths: tuple[str, ...],
-    labels: Path | None,
-    plot: Path | None,
-    device: int | None,
-    scheduler: str | None,
-    workers: int | str | None,
-    shapes: Path | None = None,
-    **keywords: Any,
-) -> None:
-    outputs = Outputs(*[keywords.pop(name) for name in Outputs._fields])
-    normals = keywords.pop("normals")
+def _run(detects: bool, model: str, shapes: Path | None = None, **arguments: Any) -> None:
+    normals = arguments.pop("normals")
     if not isinstance(normals, list):
-        keywords["normals"], normals = normals, None
-    selection = Selection._make([*map(keywords.pop, Selection._fields[:-1]), normals])
-    own = {name: value for name in _MODEL_OPTIONS if (value := keywords.pop(name)) is not None}
-    if sum(x is not None for x in (device, scheduler, workers)) > 1:
-        raise click.UsageError("give just one of --device, --scheduler and --workers")
-    if device is not None or workers == "gpus":
-        if keywords["backend"] in ("cpu", "numpy"):
-            raise click.UsageError(f"the {keywords['backend']} backend uses no GPU")
-        name = "cupy" if keywords["backend"] == "cupy" else "cuda"
-        keywords["backend"] = name if device is None else f"{name}:{device}"
-
-    root = common_folder(paths)
-    task = Task(
-        model=model,
-        keywords=keywords,
-        detects=detects,
-        model_options=own,
-        selection=selection,
-        labels=labels,
-        plot=plot,
-        shapes=shapes,
-        root=root,
-        overwrite=outputs.overwrite,
-        results=outputs.out,
-        summarizes=not outputs.as_json and not (outputs.out and root),
-    )
-    try:
-        task.check()
-    except (ValueError, TypeError) as error:
-        raise click.UsageError(str(error)) from None
-    raise SystemExit(Job(task, paths, outputs).run(scheduler, workers))
+        arguments["normals"], normals = normals, None
+    selection = Selection._make([*map(arguments.pop, Selection._fields[:-1]), normals])
+    own = {name: value for name in _MODEL_OPTIONS if (value := arguments.pop(name)) is not None}
+    fields = {"model": model, "detects": detects, "model_options": own, "shapes": shapes}
+    run_task(Task, fields | {"selection": selection}, **arguments)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import click
 lazy from tqdm import tqdm
@@ -14,7 +14,7 @@ lazy from tqdm import tqdm
 from gpuransac.backends import BackendError, make_current
 from gpuransac.batch import Report, Task, chunks
 from gpuransac.batch.cluster import ClusterError, connected
-from gpuransac.batch.files import identity
+from gpuransac.batch.files import common_folder, identity
 from gpuransac.batch.running import run_chunks
 from gpuransac.cli import outputs
 from gpuransac.cli.outputs import Failure, writing
@@ -30,6 +30,45 @@ class Outputs(NamedTuple):
     overwrite: bool
     resume: bool
     progress: bool | None
+
+
+def run_task(
+    kind: type[Task],
+    fields: dict[str, Any],
+    paths: tuple[str, ...],
+    labels: Path | None,
+    plot: Path | None,
+    device: int | None,
+    scheduler: str | None,
+    workers: int | str | None,
+    **keywords: Any,
+) -> NoReturn:
+    """With the task's own `fields`, and the options that every command over files has."""
+    wanted = Outputs(*[keywords.pop(name) for name in Outputs._fields])
+    if sum(x is not None for x in (device, scheduler, workers)) > 1:
+        raise click.UsageError("give just one of --device, --scheduler and --workers")
+    if device is not None or workers == "gpus":
+        if keywords["backend"] in ("cpu", "numpy"):
+            raise click.UsageError(f"the {keywords['backend']} backend uses no GPU")
+        name = "cupy" if keywords["backend"] == "cupy" else "cuda"
+        keywords["backend"] = name if device is None else f"{name}:{device}"
+
+    root = common_folder(paths)
+    task = kind(
+        keywords=keywords,
+        labels=labels,
+        plot=plot,
+        root=root,
+        overwrite=wanted.overwrite,
+        results=wanted.out,
+        summarizes=not wanted.as_json and not (wanted.out and root),
+        **fields,
+    )
+    try:
+        task.check()
+    except (ValueError, TypeError) as error:
+        raise click.UsageError(str(error)) from None
+    raise SystemExit(Job(task, paths, wanted).run(scheduler, workers))
 
 
 class Job:

@@ -97,13 +97,20 @@ MODEL = [
         help="If the second camera differs.",
     ),
 ]
+COLUMNS = click.option(
+    "--columns",
+    type=values.names,
+    metavar="A,B,...",
+    help="The columns to fit, by name or by number from 1.",
+)
+FLOATS_PER_POINT = click.option(
+    "--floats-per-point",
+    type=click.IntRange(3),
+    metavar="N",
+    help="For a .bin file that is not KITTI's or nuScenes'.",
+)
 SELECTION = [
-    click.option(
-        "--columns",
-        type=values.names,
-        metavar="A,B,...",
-        help="The columns to fit, by name or by number from 1.",
-    ),
+    COLUMNS,
     click.option(
         "--target",
         "targets",
@@ -118,14 +125,9 @@ SELECTION = [
         metavar="N,...",
         help="Take only these classes of a LAS file.",
     ),
-    click.option(
-        "--floats-per-point",
-        type=click.IntRange(3),
-        metavar="N",
-        help="For a .bin file that is not KITTI's or nuScenes'.",
-    ),
+    FLOATS_PER_POINT,
 ]
-JOB = [
+_JOB = [
     click.option(
         "--labels", type=FILE, help="Write each row's label, as CSV, NPY, PLY, LAS or LAZ."
     ),
@@ -176,3 +178,12 @@ def output_options(*, out: str, plot: str) -> Callable[[Any], Any]:
             click.option("--plot", type=FILE, help=plot),
         ]
     )
+
+
+OUTPUTS = [
+    output_options(
+        out="Append a line of JSON here as each file is done.",
+        plot="Draw the result in this picture. Several files give NAME-FILE.png each.",
+    ),
+    *_JOB,
+]

@@ -69,11 +69,11 @@ def check_each_output(
                 "in an input folder, it would be read as data", param_hint=option
             )
     if task.labels:
-        _check_labels(task.labels, files)
-    if task.shapes:
-        _check_place("--shapes", task.shapes, files)
-        if task.shapes.suffix.lower() != ".ply":
-            raise click.BadParameter(f"{task.shapes} must end in .ply", param_hint="--shapes")
+        _check_labels(task.labels)
+    for name, path in task.outputs.items():
+        _check_place(f"--{name}", path, files)
+    if task.shapes and task.shapes.suffix.lower() != ".ply":
+        raise click.BadParameter(f"{task.shapes} must end in .ply", param_hint="--shapes")
     taken: list[str | Path | None] = [*files, out]
     for name, path in task.outputs.items():
         each = {output_for(path, file, task.root): file for file in files}
@@ -84,8 +84,7 @@ def check_each_output(
         taken += each
 
 
-def _check_labels(path: Path, files: Sequence[str]) -> None:
-    _check_place("--labels", path, files)
+def _check_labels(path: Path) -> None:
     if path.suffix.lower() not in labels.SUFFIXES:
         endings = ", ".join(labels.SUFFIXES)
         raise click.BadParameter(f"{path} must end in {endings}", param_hint="--labels")

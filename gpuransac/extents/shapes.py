@@ -82,7 +82,7 @@ def _cap(sphere: SphereParams, points: Array) -> Extent:
         return _round(sphere.center, sphere.radius * np.eye(2), points)
     spokes = (points - sphere.center) / np.linalg.norm(points - sphere.center, axis=1)[:, None]
     pole = unit(spokes.mean(axis=0) + 1e-12)
-    widest = np.arccos(span_of((spokes @ pole).clip(-1, 1))[0])  # even on a sphere, unlike angles
+    widest = float(np.arccos(span_of((spokes @ pole).clip(-1, 1))[0]))  # cosines are spread evenly
     if (1 + np.cos(widest)) / 2 < _chance_gap(len(points)):
         widest = np.pi
     down = np.linspace(0, widest, _STEPS // 2 + 1)

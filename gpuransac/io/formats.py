@@ -36,7 +36,7 @@ READERS: dict[str, Callable[[Path], list[Column]]] = {
 }
 
 NEEDS_CLOUDS = "this format needs pip install 'gpuransac[clouds]'"
-_OF_CLOUDS = ("e57", "imagecodecs", "laspy", "lazrs")
+_OF_CLOUDS = ("e57", "imagecodecs", "laspy", "lazrs", "pyproj")
 
 
 def read_columns(path: Path, floats_per_point: int | None = None) -> list[Column]:

@@ -17,9 +17,17 @@ LAS = SUFFIXES[-2:]
 
 
 def write_labels(
-    file: BinaryIO, suffix: str, labels: Array, problem: Problem, source: Path
+    file: BinaryIO,
+    suffix: str,
+    labels: Array,
+    problem: Problem,
+    source: Path,
+    las_class: int | None = None,
 ) -> None:
-    """NPY, and LAS from LAS, cover all of the source's rows; others those that were read."""
+    """NPY, and LAS from LAS, cover all of the source's rows; others those that were read.
+
+    In a LAS file, the rows that have a label also get the `las_class`, if there is one.
+    """
     of_all = labels = labels.astype(np.int32)
     if problem.chosen is not None:
         of_all = np.full(len(problem.chosen), -1, np.int32)
@@ -31,9 +39,9 @@ def write_labels(
     elif suffix == ".ply":
         write_ply(file, _points(problem), labels)
     elif source.suffix.lower() in LAS:
-        write_labelled_copy(file, source, of_all, compress=suffix == ".laz")
+        write_labelled_copy(file, source, of_all, suffix == ".laz", las_class)
     else:
-        write_new_scan(file, _points(problem), labels, compress=suffix == ".laz")
+        write_new_scan(file, _points(problem), labels, suffix == ".laz", las_class)
 
 
 def column_names(problem: Problem) -> list[str]:

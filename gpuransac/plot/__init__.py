@@ -6,6 +6,7 @@ from gpuransac.plot.forests import accuracy, distances
 from gpuransac.plot.pairs import are_matches, matches
 from gpuransac.plot.scatter import is_spatial
 from gpuransac.plot.search import history
+from gpuransac.plot.surveys import survey
 
 __all__ = [
     "accuracy",
@@ -16,4 +17,5 @@ __all__ = [
     "history",
     "is_spatial",
     "matches",
+    "survey",
 ]

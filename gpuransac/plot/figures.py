@@ -32,6 +32,12 @@ def result_figure(result: Fit | Detection, data: Any, title: str, names: list[st
     return figure
 
 
+def survey_figure(found: Any, points: Any, encroachments: Any, title: str) -> Figure:
+    figure = _figure(2, title)
+    plot.survey(found, points, encroachments, figure.subplots(1, 2, width_ratios=[1, 2]))
+    return figure
+
+
 def forest_figure(trial: Any, title: str) -> Figure:
     figure, pruned = _figure(2, title), trial.standings["pruned"]
     left, right = figure.subplots(1, 2)

@@ -33,12 +33,12 @@ def joined_rows(data: Any, count: int) -> Array:
     return rows
 
 
-def worth_showing(points: Array) -> Array:
+def worth_showing(points: Array, most: int = _MOST_POINTS) -> Array:
     """A random choice of the finite rows, in random order, without any that lie absurdly far."""
     chosen = np.flatnonzero(np.isfinite(points).all(axis=1))
     if not len(chosen):
         return chosen
-    chosen = np.random.default_rng(0).choice(chosen, min(len(chosen), _MOST_POINTS), replace=False)
+    chosen = np.random.default_rng(0).choice(chosen, min(len(chosen), most), replace=False)
     distances = abs(points[chosen] - np.median(points[chosen], axis=0)).max(axis=1)
     return chosen[distances <= (_FARTHEST_SHOWN * np.quantile(distances, 0.75) or np.inf)]
 
@@ -96,7 +96,7 @@ class Scatter:
         for line in self._empty:
             ax.add_line(line)
         for axis, label in zip("xyz"[: self._dimension], self._labels, strict=False):
-            label = _from_a_round_origin(ax, axis, label)
+            label = from_a_round_origin(ax, axis, label)
             getattr(ax, f"set_{axis}label")(
                 label, parse_math=False, labelpad=4 + 10 * (self._dimension == 3)
             )
@@ -114,7 +114,7 @@ class Scatter:
         return ax
 
 
-def _from_a_round_origin(ax: Any, axis: str, label: str) -> str:
+def from_a_round_origin(ax: Any, axis: str, label: str) -> str:
     """Map coordinates make long ticks, or an offset that 3D axes print over their label."""
     low, high = sorted(getattr(ax, f"get_{axis}lim")())
     if abs(low) < _FAR_FROM_ZERO * (high - low):

@@ -66,8 +66,8 @@ def _are_in_lines(points: Array) -> Array:
         best = len(ranks) - 1 - (are_on.sum(axis=2) * is_usable)[:, ::-1].argmax(axis=1)
         each = np.arange(len(best)), best
         ways[piece], is_on[piece] = tried[each], are_on[each] & is_usable[each][:, None]
-    own, ranks = np.nonzero(is_on & (is_on.sum(axis=1) >= 2)[:, None])
-    is_link = abs(np.vecdot(ways[own], ways[others := nearest[own, ranks]])) > _PARALLEL
+    own, places = np.nonzero(is_on & (is_on.sum(axis=1) >= 2)[:, None])
+    is_link = abs(np.vecdot(ways[own], ways[others := nearest[own, places]])) > _PARALLEL
     chains = components(len(points), own[is_link], others[is_link])
     # A chain's first point is as good as any to measure its length from.
     reaches = np.zeros(len(points))

@@ -30,7 +30,7 @@ class Curve(NamedTuple):
 
     @property
     def heading(self) -> Array:
-        """The horizontal unit vector from end to end. That of a stub's `params` is far less sure."""
+        """The horizontal unit vector from end to end. A stub's `direction` is far less sure."""
         chord = (self.params.at(self.stop + 0.1) - self.params.at(self.start)) * [1, 1, 0]
         return chord / np.hypot(*chord[:2])
 

@@ -13,7 +13,7 @@ from gpuransac.powerline.voxels import Voxels
 from gpuransac.ransac import fit
 from gpuransac.spatial.patches import thinned
 
-WIRE = Catenary(a=(30, 20_000), lean=45)
+WIRE = Catenary(a=(30, 20_000), lean=25)
 
 _FEWEST_ROWS = 9
 _WIDEST_GAP, _WIDEST_BRIDGED_GAP = 15.0, 100.0  # metres without a return

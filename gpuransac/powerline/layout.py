@@ -11,12 +11,13 @@ from gpuransac.powerline import measuring
 from gpuransac.powerline.curves import THRESHOLD, Curve
 from gpuransac.powerline.finding import Piece
 from gpuransac.powerline.mending import missing_stubs, split_at_pylons
-from gpuransac.powerline.spans import joints, span_numbers
+from gpuransac.powerline.spans import are_side_by_side, joints, span_numbers
 from gpuransac.powerline.supports import Surroundings, pylon_rows, with_supported_ends
 from gpuransac.powerline.voxels import Voxels
 from gpuransac.ransac import Fit
 
 _WIDEST_GAP, _SPACINGS = 15.0, 8  # metres, or times its returns' usual spacing
+_MUCH_LONGER = 1.3
 _NEAR_AN_END = 3.0  # metres, where rows may be fittings or the next wire's
 _CARRIES_ON = np.cos(np.radians(50))
 _SHORTEST_SPAN, _STRETCHES, _MISFIT = 15.0, 12, 0.25  # metres; along it; and of its sag
@@ -44,6 +45,8 @@ class _Fitted(NamedTuple):
     rows: Array
     fit: Fit
     has_constant: bool
+    is_longer: bool
+    """By much, than the rows that it was fitted to."""
 
 
 def laid_out(voxels: Voxels, is_low: Array, pieces: Sequence[Piece], backend: str) -> Layout:
@@ -51,14 +54,19 @@ def laid_out(voxels: Voxels, is_low: Array, pieces: Sequence[Piece], backend: st
     for piece in pieces:
         around.is_wire[piece.curve.longer(_NEAR_AN_END).rows_within(voxels, THRESHOLD)[0]] = True
     pieces = [part for piece in pieces for part in split_at_pylons(piece, around, backend)]
-    wires = _real(_refitted(pieces, voxels, backend), around)
+    wires = _refitted(pieces, voxels, backend)
+    longer = [
+        Piece(x.curve, x.curve.rows_within(voxels, THRESHOLD)[0]) for x in wires if x.is_longer
+    ]
+    wires = [x for x in wires if not x.is_longer] + _refitted(longer, voxels, backend)
+    wires = _real(wires, around)
     around.is_wire[:] = False
     for wire in wires:
         around.is_wire[wire.curve.rows_within(voxels, THRESHOLD)[0]] = True
     wires += _refitted([*missing_stubs([x.curve for x in wires], around, backend)], voxels, backend)
     is_pylon = np.zeros(len(voxels.points), bool)
     if not wires:
-        return Layout([], [], *[np.empty(0, int)] * 3, [], is_pylon - 1, is_pylon)
+        return Layout([], [], None, None, None, [], is_pylon - 1, is_pylon)
 
     curves = [x.curve for x in wires]
     spans = span_numbers(curves, joints(curves))
@@ -77,9 +85,10 @@ def laid_out(voxels: Voxels, is_low: Array, pieces: Sequence[Piece], backend: st
     for _ in range(2):  # a sparse wire meets the next only once it is carried on to its pylon
         curves, is_supported, joined = _joined(curves)
         for own in each_span:
-            curves[own], is_supported[own] = with_supported_ends(
-                curves[own], is_supported[own], around
-            )
+            if has_constant[own].any():  # stubs are too short to be a span
+                curves[own], is_supported[own] = with_supported_ends(
+                    curves[own], is_supported[own], around
+                )
     for own in each_span:
         is_pylon[_pylons(curves[own], is_supported[own], around)] = True
     labels = measuring.labels_of(voxels, curves, [*map(measuring.reach_of, fits)])
@@ -87,13 +96,17 @@ def laid_out(voxels: Voxels, is_low: Array, pieces: Sequence[Piece], backend: st
 
 
 def _refitted(pieces: Sequence[Piece], voxels: Voxels, backend: str) -> list[_Fitted]:
-    points = voxels.points
+    points, is_taken = voxels.points, np.zeros(len(voxels.points), bool)
+    for piece in pieces:
+        is_taken[piece.rows] = True
     fits = measuring.refitted([points[_away_from_ends(x, points)] for x in pieces], backend)
-    return [
-        _Fitted(_as_far_as_it_goes(x, fit, voxels), x.rows, fit, measuring.has_constant(fit))
-        for x, fit in zip(pieces, fits, strict=True)
-        if fit
-    ]
+    found = []
+    for piece, fit in zip(pieces, fits, strict=True):
+        if fit:
+            curve = _as_far_as_it_goes(piece, fit, voxels, is_taken)
+            is_longer = curve.run > _MUCH_LONGER * piece.curve.run
+            found.append(_Fitted(curve, piece.rows, fit, measuring.has_constant(fit), is_longer))
+    return found
 
 
 def _joined(curves: list[Curve]) -> tuple[list[Curve], Array, list[tuple[int, int]]]:
@@ -112,12 +125,12 @@ def _away_from_ends(piece: Piece, points: Array) -> Array:
     return piece.rows[(places >= curve.start + margin) & (places <= curve.stop - margin)]
 
 
-def _as_far_as_it_goes(found: Piece, fit: Fit, voxels: Voxels) -> Curve:
+def _as_far_as_it_goes(found: Piece, fit: Fit, voxels: Voxels, is_taken: Array) -> Curve:
     """Its last returns may be too sparse, or too near a tree, to have been searched."""
     curve = Curve.over(fit.params, found.curve.ends)
     gap = max(_WIDEST_GAP, _SPACINGS * curve.run / len(found.rows))
     rows, _ = curve.longer(curve.run / 2).rows_within(voxels, measuring.reach_of(fit))
-    places, limits = np.sort(curve.places(voxels.points[rows])), []
+    places, limits = curve.places(voxels.points[rows[~is_taken[rows]]]), []
     for sign, end in (-1, curve.start), (1, curve.stop):
         beyond = np.sort(np.append(0, (sign * (places - end)).clip(0)))
         last = np.flatnonzero(np.diff(beyond, append=np.inf) > gap)[0]
@@ -141,7 +154,16 @@ def _real(wires: list[_Fitted], around: Surroundings) -> list[_Fitted]:
         a, b = joint.first // 2, joint.second // 2
         if abs(wires[a].curve.heading @ wires[b].curve.heading) > _CARRIES_ON:
             is_real[[a, b]] |= sags[[b, a]]
+    for at in np.flatnonzero(~is_real):  # an earth wire may have too few returns to show its sag
+        is_real[at] = any(_hangs_above(wires[at].curve, x.curve) for x in compress(wires, sags))
     return [*compress(wires, is_real)]
+
+
+def _hangs_above(curve: Curve, other: Curve) -> bool:
+    if curve.run < other.run / 4 or not are_side_by_side(other, curve):
+        return False
+    heights = curve.ends[:, 2] - other.params.at(other.places(curve.ends))[:, 2]
+    return bool(heights.min() > 0 and other.distances(curve.ends).max() < _WIDEST_GAP)
 
 
 def _is_a_catenary(wire: _Fitted, points: Array) -> bool:

@@ -16,11 +16,11 @@ _LOOKED_AT, _KINKS = 400, np.linspace(-0.9, 0.9, 91)
 _SIGNIFICANT, _LEAST_KINK = 60.0, 0.1  # as an F statistic; and in metres
 _SAME_PYLON, _OVERSHOOT = 25.0, 6.0  # metres
 _CLEAR_OF_THE_PYLON = 3.0
-_FEWEST_IN_A_STUB = 3
+_FEWEST_IN_A_STUB, _SHOWS_ITS_SAG = 3, 60.0  # rows; and metres
 
 
 def split_at_pylons(piece: Piece, around: Surroundings, backend: str) -> list[Piece]:
-    """In a valley, one curve may hold two spans within the threshold. Its rows still show a kink."""
+    """In a valley, one curve may hold two spans, but its rows still show a kink."""
     curve, points = piece.curve, around.voxels.points
     own = points[piece.rows[:: len(piece.rows) // _LOOKED_AT + 1]]
     if len(own) < 2 * _FEWEST_IN_A_STUB + 10:
@@ -36,7 +36,13 @@ def split_at_pylons(piece: Piece, around: Surroundings, backend: str) -> list[Pi
     place = curve.start + half * (1 + _KINKS[at])
     is_clear = gains[at] * len(own) > _SIGNIFICANT * (heights @ heights - gains[at])
     is_large = np.ptp(sizes[at] * kinks[:, at]) > _LEAST_KINK
-    if not (is_clear and is_large and around.has_fittings(curve.params.at(place), 0.02 * half)):
+    is_inside = half * (1 - abs(_KINKS[at])) > _SAME_PYLON
+    if not (
+        is_clear
+        and is_large
+        and is_inside
+        and around.has_fittings(curve.params.at(place), 0.02 * half)
+    ):
         return [piece]
     is_first, parts = curve.places(points[piece.rows]) < place, []
     for rows in piece.rows[is_first], piece.rows[~is_first]:
@@ -47,7 +53,7 @@ def split_at_pylons(piece: Piece, around: Surroundings, backend: str) -> list[Pi
 
 
 def missing_stubs(curves: Sequence[Curve], around: Surroundings, backend: str) -> Iterator[Piece]:
-    """A wire that stops at a pylon, while the others go on, is sought beside the nearest of them."""
+    """A wire that stops at a pylon, while others go on, is sought beside the nearest of them."""
     if not (links := joints(curves)):
         return
     pairs = np.array([(x.first, x.second) for x in links])
@@ -73,7 +79,7 @@ def _along(guide: Curve, start: Array, around: Surroundings, backend: str) -> Pi
     rows = rows[~around.is_wire[rows]]
     rows = rows[np.linalg.norm(around.voxels.points[rows] - start, axis=1) > _CLEAR_OF_THE_PYLON]
     model, points = (
-        Catenary(a=guide.params.a, lean=0),
+        WIRE if guide.run > _SHOWS_ITS_SAG else Catenary(a=guide.params.a, lean=0),
         np.vstack([start, around.voxels.points[rows]]),
     )
     found = fit(model, points, THRESHOLD, max_false_alarms=None, backend=backend)

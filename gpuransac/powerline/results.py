@@ -36,7 +36,7 @@ class Wire:
     sag: float | None
     sag_error: float | None
     clearance: float | None
-    """The least distance to anything that is neither a wire nor its support, the ground included."""
+    """The least distance to anything but a wire or its support. That may be the ground."""
     nearest_point: Array
     """The point of the scan that is so near."""
 

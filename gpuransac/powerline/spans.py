@@ -28,7 +28,7 @@ class Joint(NamedTuple):
 
 
 def joints(curves: Sequence[Curve]) -> list[Joint]:
-    """Where two wires' curves come nearest, if that is near an end of each. The nearest go first."""
+    """Where two wires' curves come nearest, if that is near an end of each."""
     ends = np.array([x.ends for x in curves]).reshape(-1, 3)
     pairs = KDTree(ends).query_pairs(2 * _ALONG, output_type="ndarray")
     outward = np.array([np.outer([-1, 1], x.heading) for x in curves]).reshape(-1, 3)
@@ -69,7 +69,7 @@ def span_numbers(curves: Sequence[Curve], links: Sequence[Joint]) -> Array:
         (a, b)
         for a in range(count)
         for b in around[a]
-        if runs[b] <= runs[a] and _are_side_by_side(curves[a], curves[b], ends[b])
+        if runs[b] <= runs[a] and are_side_by_side(curves[a], curves[b])
     ]
     spans = np.unique(components(count, *np.array(pairs).T), return_inverse=True)[1]
 
@@ -89,11 +89,11 @@ def span_numbers(curves: Sequence[Curve], links: Sequence[Joint]) -> Array:
     return numbers[spans]
 
 
-def _are_side_by_side(longer: Curve, shorter: Curve, ends: Array) -> bool:
+def are_side_by_side(longer: Curve, shorter: Curve) -> bool:
     direction = longer.heading[:2]
     if abs(direction @ shorter.heading[:2]) < _PARALLEL:
         return False
-    offsets = ends - longer.ends[0, :2]
+    offsets = shorter.ends[:, :2] - longer.ends[0, :2]
     shared = np.ptp((offsets @ direction).clip(0, longer.run))
     aside = abs(offsets @ [-direction[1], direction[0]]).mean()
     return bool(shared >= _OVERLAP * shorter.run and aside <= _WIDEST_LINE)

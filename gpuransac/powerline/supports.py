@@ -65,7 +65,7 @@ class Surroundings(NamedTuple):
 def with_supported_ends(
     curves: Sequence[Curve], is_joined: Array, around: Surroundings
 ) -> tuple[list[Curve], Array]:
-    """Of one span: its wires, carried on to any pylon that is near; and (wires, 2) which ends are."""
+    """One span's wires, carried on to their pylons; and (wires, 2) which ends are at one."""
     direction = max(curves, key=lambda x: x.run).heading
     ends = np.array([x.ends for x in curves])
     signs = np.array([1 if x.heading @ direction > 0 else -1 for x in curves])
@@ -112,7 +112,7 @@ def _are_level(curves: Sequence[Curve], sides: Array, around: Surroundings) -> b
 
 
 def pylon_rows(ends: Array, direction: Array, around: Surroundings) -> Array:
-    """Of the pylon that holds these (wires, 3) ends: a slab across the line, and all that it joins."""
+    """Of the pylon at these (wires, 3) ends: a slab across the line, and what that joins."""
     voxels, middle = around.voxels, ends.mean(axis=0)
     across = np.array([-direction[1], direction[0], 0])
     if np.ptp(ends @ across) > _SLAB:  # at a bend, a crossarm is askew to both spans

@@ -57,8 +57,11 @@ class Voxels:
     ) -> Array:
         """Those that may have a point in the box; and within `reach`, by those `distances`."""
         box, reach = box.widened(0, 0.5), reach + HALF_DIAGONAL
-        is_near = distances and (lambda centres, radii: distances(centres) <= radii + reach)
-        found = self._in_tree[self._boxes.rows_in(box, is_near)]
+
+        def is_near(centres: Array, radii: Array) -> Array:
+            return distances and distances(centres) <= radii + reach
+
+        found = self._in_tree[self._boxes.rows_in(box, is_near if distances else None)]
         columns = self.centres[found].T
         found = found[box.meets(columns, columns)]
         return found if distances is None else found[distances(self.centres[found]) <= reach]

@@ -18,21 +18,25 @@ _WAVEFORMS = b"LASF_Spec", 65535
 _WAVEFORM_POINTER = 227  # in the header
 
 
-def write_labelled_copy(file: BinaryIO, source: Path, labels: Array, compress: bool) -> None:
+def write_labelled_copy(
+    file: BinaryIO, source: Path, labels: Array, compress: bool, las_class: int | None = None
+) -> None:
     scan = load(source)
     for records in filter(None, (scan.vlrs, scan.evlrs)):  # their offsets would be stale
         records[:] = [record for record in records if record.user_id != "copc"]
     least = laspy.LasHeader(point_format=scan.point_format.id).version  # 1.0 cannot be written
     scan.header.version = max(scan.header.version, least, key=str)
     waveforms = scan.header.start_of_waveform_data_packet_record
-    _add_labels(scan, labels)
+    _add_labels(scan, labels, las_class)
     content = _encoded(scan, compress)
     if waveforms:
         _restore_waveforms(content, source, waveforms, scan.header.start_of_first_evlr)
     file.write(content.getbuffer())
 
 
-def write_new_scan(file: BinaryIO, points: Array, labels: Array, compress: bool) -> None:
+def write_new_scan(
+    file: BinaryIO, points: Array, labels: Array, compress: bool, las_class: int | None = None
+) -> None:
     """A scan of the finite points."""
     is_finite = np.isfinite(points).all(axis=1)
     points, labels = points[is_finite], labels[is_finite]
@@ -46,11 +50,13 @@ def write_new_scan(file: BinaryIO, points: Array, labels: Array, compress: bool)
     scan = laspy.LasData(header)
     scan.xyz = points
     scan.return_number[:] = scan.number_of_returns[:] = 1
-    _add_labels(scan, labels)
+    _add_labels(scan, labels, las_class)
     file.write(_encoded(scan, compress).getbuffer())
 
 
-def _add_labels(scan: Any, labels: Array) -> None:
+def _add_labels(scan: Any, labels: Array, las_class: int | None) -> None:
+    if las_class is not None:
+        scan.classification = np.where(labels >= 0, las_class, scan.classification)
     before = descriptors(scan)
     theirs = [x.name for x in scan.point_format.extra_dimensions if x.description != _DESCRIPTION]
     name = "instance" if "label" in theirs else "label"
