@@ -54,6 +54,4 @@ def generated() -> None:
     gr.powerline.survey(scene.points)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    print(
-        f"  peak memory {peak / 1e6:,.0f} MB with the result, for {scene.points.nbytes / 1e6:,.0f} MB"
-    )
+    print(f"  peak {peak / 1e6:,.0f} MB with the result, for {scene.points.nbytes / 1e6:,.0f} MB")

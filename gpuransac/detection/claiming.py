@@ -130,6 +130,9 @@ class Claimer:
             if self._is_tail(found):
                 scene.owners[found.rows] = SPENT
                 continue
+            if not (found.is_real or kind.uses_normals):  # a surface, which would hide thin wires
+                scene.owners[found.rows], largest = SPENT, max(largest, len(found.rows))
+                continue
             is_promising = len(found.agreeing) >= max(least * _PROMISING, 2)
             if is_promising and found.contrast > _SLICE:
                 found = winner(found, self._kinds, least, int(self._rng.integers(2**63)))

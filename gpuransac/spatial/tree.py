@@ -94,14 +94,14 @@ class Boxes:
 
     def __init__(self, rows: Array, dimension: int) -> None:
         """They are measured in so many of the first columns."""
-        self._xp, self._count = module_of(rows), len(rows)
+        xp, self._count = module_of(rows), len(rows)
         low, high = (_of_blocks(rows, x).astype(np.float64) for x in ("min", "max"))
         low, high = low.clip(-FARTHEST, FARTHEST), high.clip(-FARTHEST, FARTHEST)
         self._levels: list[tuple[Array, ...]] = []
         """Corners, centres and radii, of the largest cells first."""
         while True:
-            corners = self._xp.stack([low.T[:dimension], high.T[:dimension]]).copy("C")
-            radii = self._xp.linalg.norm(corners[1] - corners[0], axis=0) / 2
+            corners = xp.stack([low.T[:dimension], high.T[:dimension]]).copy("C")
+            radii = xp.linalg.norm(corners[1] - corners[0], axis=0) / 2
             self._levels.insert(0, (corners, (low + high) / 2, radii))
             if len(low) <= BLOCK * BLOCK:
                 break
@@ -114,7 +114,8 @@ class Boxes:
 
         A cell must also pass `is_near`, which takes centres and radii.
         """
-        xp, sizes = self._xp, [*[len(radii) for *_, radii in self._levels], self._count]
+        xp = module_of(self._levels[0][0])
+        sizes = [*[len(radii) for *_, radii in self._levels], self._count]
         cells, within = xp.arange(sizes[0], dtype=np.int32), xp.arange(BLOCK, dtype=np.int32)
         for (corners, centres, radii), size in zip(self._levels, sizes[1:], strict=True):
             if box is not None:

@@ -1,11 +1,10 @@
 import json
 from pathlib import Path
 
-import laspy
 import numpy as np
 import pyproj
 import pytest
-from laspy.vlrs.known import GeoKeyEntryStruct
+lazy import laspy
 
 from tests import corridors
 from tests.cli.running import records, run
@@ -13,6 +12,7 @@ from tests.cli.running import records, run
 SCENE = corridors.corridor(1, run=120, trees=1, touching=1, density=1)
 SAG = max(x.params.sag(x.ends) for x in SCENE.wires)
 US_FOOT = 1200 / 3937
+pytestmark = pytest.mark.filterwarnings("ignore:Due to ._pack_:DeprecationWarning")  # in laspy
 
 
 def save(name, crs=None, metres=1.0, point_format=6, keys=()):
@@ -22,7 +22,7 @@ def save(name, crs=None, metres=1.0, point_format=6, keys=()):
         header.add_crs(pyproj.CRS(crs))
     for key, value in keys:
         [directory] = header.vlrs.get("GeoKeyDirectoryVlr")
-        directory.geo_keys.append(GeoKeyEntryStruct(key, 0, 1, value))
+        directory.geo_keys.append(laspy.vlrs.known.GeoKeyEntryStruct(key, 0, 1, value))
         directory.geo_keys_header.number_of_keys += 1
     scan = laspy.LasData(header)
     scan.xyz = SCENE.points / metres
