@@ -11,7 +11,7 @@ from gpuransac.cli.jobs import run_task
 from gpuransac.io.problems import Selection
 
 _MODEL_OPTIONS = (
-    *("axis", "angle", "tolerance", "radius", "tube_radius", "half_angle"),
+    *("axis", "angle", "tolerance", "radius", "tube_radius", "half_angle", "a", "lean"),
     *("fit_intercept", "K1", "K2"),
 )
 _EPILOG = f"MODEL is one of {', '.join(MODELS)}."

@@ -79,6 +79,8 @@ MODEL = [
     click.option(
         "--half-angle", type=values.radius, metavar="LOW,HIGH|DEGREES", help="For a cone."
     ),
+    click.option("--a", type=values.radius, metavar="LOW,HIGH|CONSTANT", help="For a catenary."),
+    click.option("--lean", type=float, help="The most degrees that a catenary may lean."),
     click.option("--fit-intercept/--no-fit-intercept", default=None, help="For linear."),
     click.option(
         "--camera",

@@ -18,6 +18,7 @@ WIRE = Catenary(a=(30, 20_000), lean=25)
 _FEWEST_ROWS = 9
 _WIDEST_GAP, _WIDEST_BRIDGED_GAP = 15.0, 100.0  # metres without a return
 _LEAST_RUN, _STEEPEST = 8.0, 1.0
+_DOUBT = 8.0  # metres beyond a curve's end, for each of which it may be a metre off
 _SAME_WIRE = 0.9  # of each piece's rows, which a curve through both must hold
 _SHELL = 0.8, 1.8  # metres from a wire, where there is only air
 _STRETCH, _FREE_SHARE = 2.0, 0.5  # metres; and of those stretches
@@ -97,7 +98,7 @@ def _next_in_line(tree: Any, curve: Curve, is_left: Array, tried: set[int]) -> i
     ends = tree.data.reshape(-1, 2, 3)[others].reshape(-1, 3)
     beyond = curve.distances(ends)
     # The farther a curve is carried on, the less sure it is.
-    misses = (curve.longer(1000).distances(ends) / (1 + beyond / 30)).reshape(-1, 2).max(axis=1)
+    misses = (curve.longer(1000).distances(ends) / (1 + beyond / _DOUBT)).reshape(-1, 2).max(axis=1)
     return int(others[misses.argmin()]) if len(others) and misses.min() < 2 * THRESHOLD else None
 
 

@@ -10,7 +10,7 @@ from gpuransac.backends import Array
 from gpuransac.powerline import measuring
 from gpuransac.powerline.curves import THRESHOLD, Curve
 from gpuransac.powerline.finding import Piece
-from gpuransac.powerline.mending import missing_stubs, split_at_pylons
+from gpuransac.powerline.mending import missing_stubs, split_at_pylons, split_like_the_others
 from gpuransac.powerline.spans import are_side_by_side, joints, span_numbers
 from gpuransac.powerline.supports import Surroundings, pylon_rows, with_supported_ends
 from gpuransac.powerline.voxels import Voxels
@@ -54,7 +54,7 @@ def laid_out(voxels: Voxels, is_low: Array, pieces: Sequence[Piece], backend: st
     for piece in pieces:
         around.is_wire[piece.curve.longer(_NEAR_AN_END).rows_within(voxels, THRESHOLD)[0]] = True
     pieces = [part for piece in pieces for part in split_at_pylons(piece, around, backend)]
-    wires = _refitted(pieces, voxels, backend)
+    wires = _refitted(split_like_the_others(pieces, around, backend), voxels, backend)
     longer = [
         Piece(x.curve, x.curve.rows_within(voxels, THRESHOLD)[0]) for x in wires if x.is_longer
     ]
@@ -149,13 +149,17 @@ def _real(wires: list[_Fitted], around: Surroundings) -> list[_Fitted]:
     )
     if not sags.any():
         return [x for x in wires if around.is_cut(x.curve)]
-    is_real = sags.copy()
+    is_real, runs = sags.copy(), np.array([x.curve.run for x in wires])
+    middles = np.array([x.curve.ends.mean(axis=0) for x in wires])
     for joint in joints([x.curve for x in wires]):
         a, b = joint.first // 2, joint.second // 2
         if abs(wires[a].curve.heading @ wires[b].curve.heading) > _CARRIES_ON:
             is_real[[a, b]] |= sags[[b, a]]
     for at in np.flatnonzero(~is_real):  # an earth wire may have too few returns to show its sag
-        is_real[at] = any(_hangs_above(wires[at].curve, x.curve) for x in compress(wires, sags))
+        is_near = np.linalg.norm(middles - middles[at], axis=1) < runs
+        is_real[at] = any(
+            _hangs_above(wires[at].curve, x.curve) for x in compress(wires, sags & is_near)
+        )
     return [*compress(wires, is_real)]
 
 

@@ -44,12 +44,38 @@ def split_at_pylons(piece: Piece, around: Surroundings, backend: str) -> list[Pi
         and around.has_fittings(curve.params.at(place), 0.02 * half)
     ):
         return [piece]
-    is_first, parts = curve.places(points[piece.rows]) < place, []
-    for rows in piece.rows[is_first], piece.rows[~is_first]:
-        if found := fit(WIRE, points[rows], 2 * THRESHOLD, max_false_alarms=None, backend=backend):
-            part = Piece(Curve.over(found.params, points[rows]), rows)
-            parts += split_at_pylons(part, around, backend)
-    return parts
+    parts = _cut(piece, place, points, backend)
+    return [x for part in parts for x in split_at_pylons(part, around, backend)]
+
+
+def split_like_the_others(pieces: list[Piece], around: Surroundings, backend: str) -> list[Piece]:
+    """A wire without a kink still ends at a pylon that it passes, where other wires meet."""
+    curves, found = [x.curve for x in pieces], []
+    long = [x for x in curves if x.run > _SHOWS_ITS_SAG]
+    meetings = np.reshape(
+        [long[x.first // 2].params.at(x.places[0]) for x in joints(long)], (-1, 3)
+    )
+    for piece, curve in zip(pieces, curves, strict=True):
+        near = meetings[curve.distances(meetings) < _SAME_PYLON]
+        places = [
+            x
+            for x in curve.places(near)
+            if curve.start + _SAME_PYLON < x < curve.stop - _SAME_PYLON
+        ]
+        if places and around.has_fittings(curve.params.at(places[0]), _OVERSHOOT / 2):
+            found += _cut(piece, places[0], around.voxels.points, backend)
+        else:
+            found.append(piece)
+    return found
+
+
+def _cut(piece: Piece, place: float, points: Array, backend: str) -> list[Piece]:
+    is_first = piece.curve.places(points[piece.rows]) < place
+    return [
+        Piece(Curve.over(found.params, points[rows]), rows)
+        for rows in (piece.rows[is_first], piece.rows[~is_first])
+        if (found := fit(WIRE, points[rows], 2 * THRESHOLD, max_false_alarms=None, backend=backend))
+    ]
 
 
 def missing_stubs(curves: Sequence[Curve], around: Surroundings, backend: str) -> Iterator[Piece]:

@@ -16,6 +16,7 @@ _HEADROOM, _TALLEST, _GROUND_NEARBY = 3.0, 500.0, (3, 15, 75)  # metres
 _FITTINGS, _FEWEST_IN_FITTINGS = 3.0, 3  # metres from a wire's end; and rows
 _HELD_SHARE = 0.25  # of a span's wires, whose fittings show a pylon
 _NEARLY_WHOLE = 0.1  # of a span, over which a wire's curve may be carried on
+_RISING = 0.02
 _LEVEL = 0.75  # of the slope at the other end
 _SLAB, _BASE, _CROSSARM = 2.5, 9.0, 4.0  # metres along the line; the same; and beyond the wires
 _LATTICE_GAP = 2.0
@@ -75,9 +76,13 @@ def with_supported_ends(
         sides = (signs * way > 0).astype(int)
         own, outward = ends[wires, sides], way * direction
         reached = own @ outward
-        is_held = is_joined[wires, sides]
+        is_held = is_joined[wires, sides] & (reached >= np.median(reached) - _BEYOND[1])
+        slope = np.median(
+            [x.params.at(x[1 + at] + 2 * at - 1)[2] for x, at in zip(curves, sides, strict=True)]
+            - own[:, 2]
+        )
         pylon = np.median(reached[is_held]) if is_held.any() else None
-        if pylon is None and (pylon := _pylon_at(own, outward, around)) is None:
+        if pylon is None and (pylon := _pylon_at(own, outward, slope, around)) is None:
             if not _are_level(curves, sides, around):
                 continue
             pylon = reached.max()
@@ -91,14 +96,15 @@ def with_supported_ends(
     ], is_supported
 
 
-def _pylon_at(ends: Array, outward: Array, around: Surroundings) -> float | None:
+def _pylon_at(ends: Array, outward: Array, slope: float, around: Surroundings) -> float | None:
     """How far along the line the fittings are; or the last end, if the scan goes on beyond it."""
     reached = ends @ outward
     last = ends[reached >= reached.max() - _BEYOND[1]]
     fittings = [
         x @ outward for end in last if len(x := around.fittings(end)) >= _FEWEST_IN_FITTINGS
     ]
-    if len(fittings) >= _HELD_SHARE * len(ends):
+    # Wires nearly always rise to a pylon. Where they do not, a tree at the edge is likelier.
+    if len(fittings) >= (_HELD_SHARE if slope > _RISING else 1 - _HELD_SHARE) * len(ends):
         return float(np.median([*map(np.median, fittings)]))
     goes_on = all(around.has_ground_at(ends[reached.argmax()] + x * outward) for x in _BEYOND)
     return float(reached.max()) if goes_on else None
