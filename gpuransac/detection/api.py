@@ -215,7 +215,10 @@ class _Call:
         for number, instance in enumerate(instances):
             labels[scene.order[instance.rows]] = number
         kept = KeptRows.of(scene, problems)
-        fits = [InstanceFit(x, kept, coverage, job.backend_name) for x in instances]
+        fits = [
+            InstanceFit(x, like_input(x.rows, problems), kept, coverage, job.backend_name)
+            for x in instances
+        ]
         message = (
             f"{len(fits):,} instance{'s hold' if len(fits) > 1 else ' holds'} "
             f"{sum(len(x.rows) for x in instances):,} of {len(scene):,} rows, within {threshold:g}."

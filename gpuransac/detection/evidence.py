@@ -25,8 +25,8 @@ def false_alarms_of(found: Candidate, rng: np.random.Generator) -> float:
     if scene.gap:
         box = Box.around(points).widened(_SURROUNDINGS, scene.gap)
     else:  # around the middle half, since the model goes on and meets other rows
-        rising = np.sort(on_host(points), axis=0)
-        box = Box(rising[len(rising) // 4], rising[-1 - len(rising) // 4]).widened(1.0)
+        rising, quarter = scene.xp.sort(points, axis=0), len(points) // 4
+        box = Box(on_host(rising[quarter]), on_host(rising[-1 - quarter])).widened(1.0)
     around = scene.within(box)
     free = around[scene.owners[around] <= FREE]
     places = log(len(scene) / max(len(around), 1))  # in which it could have been found

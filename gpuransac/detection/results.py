@@ -44,9 +44,11 @@ class InstanceFit(Fit):
 
     ok, reason, history, candidates = True, None, None, ()
 
-    def __init__(self, found: Instance, kept: KeptRows, coverage: Coverage, backend: str) -> None:
+    def __init__(
+        self, found: Instance, own: Array, kept: KeptRows, coverage: Coverage, backend: str
+    ) -> None:
         kind, layout = found.kind, found.kind.estimator.layout
-        self._kept, self._own, self._report = kept, on_host(found.rows), found.report
+        self._kept, self._own, self._report = kept, own, found.report
         self._columns, self.backend = kind.estimator.columns, backend
         self.model = for_problem(kind.model, 0)
         self.params = layout.unflatten(found.report[0, : layout.size].copy())

@@ -87,7 +87,7 @@ class _Neighbours:
             ]
         )
         spheres = np.nan_to_num(backend.to_host(found).astype(np.float64)).clip(-FARTHEST, FARTHEST)
-        wanted, count = np.unique(backend.to_host(wanted)), min(_NEAREST_LEAVES, leaves)
+        wanted, count = backend.to_host(xp.unique(wanted)), min(_NEAREST_LEAVES, leaves)
         tree = KDTree(spheres[:, :3], balanced_tree=False, compact_nodes=False)
         gaps, found = tree.query(
             spheres[wanted, :3], range(1, count + 1), eps=0.3, workers=backend.workers
