@@ -1,7 +1,5 @@
 """The rows that may be wires: those that hang in the air in a line, with little around them."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -23,14 +21,7 @@ _ASIDE, _BASELINE = (
 _STEEPEST, _PARALLEL = np.sin(np.radians(45)), np.cos(np.radians(12))
 
 
-class Airborne(NamedTuple):
-    rows: Array
-    is_low: Array
-    """For each voxel: whether it is on the lowest surface there, be that ground, water or roof."""
-
-
-def airborne(voxels: Voxels) -> Airborne:
-    is_low = _on_the_lowest_surface(voxels)
+def airborne(voxels: Voxels, is_low: Array) -> Array:
     high = np.flatnonzero(~is_low)
     is_crowded = np.zeros(len(voxels), bool)
     every = np.arange(len(voxels) + 1, dtype=np.int32)
@@ -46,7 +37,7 @@ def airborne(voxels: Voxels) -> Airborne:
     # A sparse earth wire has conductors for its nearest neighbours, until those are taken away.
     is_in_line = _are_in_lines(centres)
     is_in_line[~is_in_line] = _are_in_lines(centres[~is_in_line])
-    return Airborne(np.sort(voxels.rows_in(free[is_in_line])), is_low)
+    return np.sort(voxels.rows_in(free[is_in_line]))
 
 
 def _are_in_lines(points: Array) -> Array:
@@ -77,8 +68,11 @@ def _are_in_lines(points: Array) -> Array:
     )[chains]
 
 
-def _on_the_lowest_surface(voxels: Voxels) -> Array:
-    """Over water there may be no returns at all, so what is lowest need not be a surface."""
+def on_the_lowest_surface(voxels: Voxels) -> Array:
+    """For each voxel: whether it is on the lowest surface there, be that ground, water or roof.
+
+    Over water there may be no returns at all, so what is lowest need not be a surface.
+    """
     columns, heights = voxels.keys >> 16, (voxels.keys & 0xFFFF).astype(np.int32)
     is_first = np.diff(columns, prepend=-1) != 0
     columns, lowest = columns[is_first], heights[is_first]

@@ -7,7 +7,7 @@ import numpy as np
 from gpuransac import backends
 from gpuransac.models.base import describe_columns
 from gpuransac.powerline import measuring
-from gpuransac.powerline.airborne import airborne
+from gpuransac.powerline.airborne import airborne, on_the_lowest_surface
 from gpuransac.powerline.clearance import Obstacles
 from gpuransac.powerline.finding import hanging_curves
 from gpuransac.powerline.layout import Layout, laid_out
@@ -59,8 +59,10 @@ def survey(
         done = bar.after_batch if bar else lambda _: None
         voxels = Voxels(rows)
         done(1)
-        hanging, is_low = airborne(voxels)
-        if candidates is not None:
+        is_low = on_the_lowest_surface(voxels)
+        if candidates is None:
+            hanging = airborne(voxels, is_low)
+        else:
             hanging = np.flatnonzero(candidates & np.isfinite(rows).all(axis=1))
         with backends.device_for(backend, None):
             name = backends.choose(backend, rows=len(hanging), on_device=False).name
