@@ -1,5 +1,6 @@
 """Taking instances out of the rows, one by one."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -28,6 +29,7 @@ _PATIENCE = 12  # proposals in a row that come to nothing but a loose fit
 _LOOKED_AHEAD = 64  # proposals
 _TAIL = 2  # times its own rows, which a model shares with the instance whose noise it fits
 _WORTH_WIDENING = 0.05  # more rows
+_SEAM_WIDTH = 0.5  # thresholds
 _SEAM = 0.05  # of its rows, at least, which a piece shares with the rest of its surface
 
 
@@ -46,11 +48,16 @@ class Claimer:
         self._scene, self._least = scene, least
         self._kinds = sorted(kinds, key=lambda kind: kind.complexity)
         self._rng = np.random.default_rng(kinds[0].options.seed)
-        self.claims: list[Claim] = []
+        self._claims: dict[int, Claim] = {}
+        self._numbers = itertools.count()
         self._pieces: defaultdict[int, list[Candidate]] = defaultdict(list)
         """Of each warped claim: those that are too small as yet to be worth a wider threshold."""
         self.coverage = Coverage(0, True, 1.0, False, False)
         self.has_refused, self._sharp = False, _SHARP
+
+    @property
+    def claims(self) -> list[Claim]:
+        return list(self._claims.values())
 
     def sweeps(self, most: int | None, after_claim: Callable[[int], None]) -> Iterator[int]:
         """After each that found nothing as large, the size of instance that it has ruled out.
@@ -180,8 +187,8 @@ class Claimer:
             return False
         if scene.coherence:
             found = trimmed(found, scene.coherence, self._least)
-        scene.owners[found.rows] = len(self.claims)
-        self.claims.append(Claim(found._replace(taken=None), alarms))
+        scene.owners[found.rows] = number = next(self._numbers)
+        self._claims[number] = Claim(found._replace(taken=None), alarms)
         return True
 
     def _is_tail(self, found: Candidate) -> bool:
@@ -194,16 +201,21 @@ class Claimer:
         among = owners[beside(both, owners <= FREE, LEAF)]
         return _commonest(among)[1] > _TAIL * len(found.rows)
 
-    def _joins_a_neighbour(self, found: Candidate) -> bool:
+    def _joins_a_neighbour(self, found: Candidate, own: int = FREE) -> bool:
         """It does if it is a piece of the same warped surface, which they share a seam of."""
         scene, kind = self._scene, found.kind
         if not (kind.uses_normals and scene.has_known_normals):
             return False
-        seam = found.taken[kind.squares(found.model, found.taken, with_normals=True) < 0.25]
-        number, count = _commonest(scene.owners[seam])
+        owners = scene.owners[found.taken]
+        squares = kind.squares(found.model, found.taken, with_normals=True)
+        number, count = _commonest(owners[(squares < np.inf) & (owners != own)])
         if count < _SEAM * len(found.rows):
             return False
-        other = self.claims[number].found
+        other = self._claims[number].found
+        # Flat pieces must cross. One that is warped already may meet the next at its very edge.
+        crossing = ((owners == number) & (squares < _SEAM_WIDTH**2)).sum()
+        if found.width == other.width == 1 and crossing < _SEAM * len(found.rows):
+            return False
         parts = [other, *self._pieces[number], found]
         if (warp := warp_of(other.kind, other.model, parts)) is None:
             return False
@@ -216,11 +228,14 @@ class Claimer:
         before, scene.owners[rows] = scene.owners[rows], FREE
         whole = grown(other.kind, warp[0], rows, warp[1])
         scene.owners[rows] = before
-        is_joined = len(whole.rows) > len(other.rows) + len(found.rows) / 2
-        if is_joined:
-            self.claims[number] = self.claims[number]._replace(found=whole._replace(taken=None))
-            scene.owners[whole.rows], self._pieces[number] = number, []
-        return is_joined
+        if len(whole.rows) <= len(other.rows) + len(found.rows) / 2:
+            return False
+        self._claims[number] = self._claims[number]._replace(found=whole._replace(taken=None))
+        scene.owners[whole.rows], self._pieces[number] = number, []
+        if self._joins_a_neighbour(whole, number):  # it is wider now, and may meet another piece
+            scene.owners[scene.owners == number] = FREE
+            del self._claims[number]
+        return True
 
 
 def _commonest(owners: Array) -> tuple[int, int]:

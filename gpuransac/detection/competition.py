@@ -16,6 +16,7 @@ _COMPARED_ROWS = 128
 _TIGHTER = 0.75  # of the squared distances, for a more complex model to be worth growing
 _EXPLAINS = 0.8  # of the rows
 _AS_GOOD = 0.93  # of the score, which a simpler model needs unless it is straight
+_EXCHANGES = 3
 _FLAT_ANGLE = 40  # degrees
 _NEGLIGIBLE = 0.01  # as a mean squared distance, in thresholds
 
@@ -30,8 +31,13 @@ def winner(found: Candidate, kinds: Sequence[Kind], least: int, seed: int) -> Ca
         found = leader
     if len(found.rows) < least:
         return found
-    simpler = (_if_enough(found, x, seed) for x in kinds[: kinds.index(found.kind)])
-    return next(filter(None, simpler), found)
+    return _simplest(found, kinds, seed)
+
+
+def _simplest(found: Candidate, kinds: Sequence[Kind], seed: int) -> Candidate:
+    each = (_if_enough(found, x, seed) for x in kinds[: kinds.index(found.kind)])
+    simpler = next(filter(None, each), None)
+    return _simplest(simpler, kinds, seed) if simpler else found
 
 
 def _if_tighter(found: Candidate, kind: Kind, seed: int) -> Candidate | None:
@@ -50,7 +56,8 @@ def _if_enough(found: Candidate, kind: Kind, seed: int) -> Candidate | None:
     if (best := _fitted(kind, sample, seed)) is None:
         return None
     model, width = best[:, PARAMS], 1.0
-    if best[0, INLIERS, 0] < _EXPLAINS * len(sample):
+    share = float(best[0, INLIERS, 0]) / len(sample)
+    if share < (_EXPLAINS**2 if _is_as_tight(kind, model, found, sample) else _EXPLAINS):
         if (warp := warp_of(kind, model, [found])) is None:
             return _if_two_do(found, kind, best, seed)
         model, width = warp
@@ -63,16 +70,32 @@ def _if_enough(found: Candidate, kind: Kind, seed: int) -> Candidate | None:
     return simpler if simpler.score >= least * found.score else None
 
 
+def _is_as_tight(kind: Kind, model: Array, other: Candidate, sample: Array) -> bool:
+    """On its own inliers. A line is, against an ellipse that follows it and then gathers strays."""
+    is_held = (squares := kind.squares(model, sample)) <= 1
+    return bool(squares[is_held].sum() <= other.kind.squares(other.model, sample[is_held]).sum())
+
+
 def _if_two_do(found: Candidate, kind: Kind, best: Array, seed: int) -> Candidate | None:
     """The first of two that fit as well together, as two lines do that a thin ellipse holds."""
     sample, model = evenly(found.agreeing, _COMPARED_ROWS), best[:, PARAMS]
     is_held = kind.squares(model, sample) <= 1
     if is_held.mean() < _EXPLAINS / 2 or (second := _fitted(kind, sample[~is_held], seed)) is None:
         return None
-    squares = kind.scene.xp.fmin(*[kind.squares(x[:, PARAMS], sample) for x in (best, second)])
-    if squares.clip(0, 1).mean() > found.kind.squares(found.model, sample).clip(0, 1).mean():
+    models = [model, second[:, PARAMS]]
+    for _ in range(_EXCHANGES):  # where the two cross, the first has taken rows of both
+        ours, theirs = (kind.squares(x, sample) for x in models)
+        shares = sample[is_held := ours <= theirs], sample[~is_held]
+        if min(map(len, shares)) < kind.estimator.sample_size:
+            return None
+        models = [kind.refitted(*x) for x in zip(models, shares, strict=True)]
+    squares = kind.scene.xp.fmin(*[kind.squares(x, sample) for x in models])
+    ours, theirs = (
+        1 - x.clip(0, 1).mean() for x in (squares, found.kind.squares(found.model, sample))
+    )
+    if ours < (_AS_GOOD if isinstance(kind.model, Plane | Line) else 1.0) * theirs:
         return None
-    return grown(kind, model, sample[is_held])
+    return grown(kind, models[0], shares[0])
 
 
 def _fitted(kind: Kind, sample: Array, seed: int) -> Array:

@@ -4,7 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.formula import Number, Vector, cross, dot, inverse, least_height, norm, unit, where
+from gpuransac.formula import (
+    Number,
+    Vector,
+    cross,
+    dot,
+    inverse,
+    least_height,
+    norm,
+    tangents,
+    unit,
+    where,
+)
 from gpuransac.models.base import Frame, Leeway
 from gpuransac.models.constraints import checked_range, clamped, leeway_within
 from gpuransac.models.revolved import OF_NOISY_SOLVERS, FromNormals, Revolved, polar
@@ -70,8 +81,14 @@ class Cone(Revolved, FromNormals):
         return where(is_behind_apex, np.hypot(radius, height), radius * cos - height * sin)
 
     def update(self, cone: ConeParams, step: Vector) -> ConeParams:
-        half_angle = clamped(cone.half_angle, self.half_angle) + step[2]
-        return ConeParams(cone.apex + step[3:], self._tilted(cone.direction, step[:2]), half_angle)
+        """It turns and opens about its axis' point nearest the origin: the apex may be far away."""
+        half_angle, height = clamped(cone.half_angle, self.half_angle), -dot(*cone[:2])
+        pivot = cone.apex + height * cone.direction + step[4:] @ tangents(cone.direction)
+        depth = height * np.sin(np.radians(half_angle)) + step[3]  # of the pivot, inside the cone
+        direction, half_angle = self._tilted(cone.direction, step[:2]), half_angle + step[2]
+        apex = pivot - direction * (depth / np.sin(np.radians(half_angle)))
+        sign = np.copysign(1.0, half_angle)  # beyond a cylinder, it opens the other way
+        return ConeParams(apex, sign * direction, sign * half_angle)
 
     def leeway(self, cone: ConeParams) -> Leeway:
         return self._tilt_leeway(cone.direction) | leeway_within(2, cone[2], self.half_angle)

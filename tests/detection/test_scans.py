@@ -112,6 +112,24 @@ def test_a_warped_ceiling_is_one_plane_with_its_own_threshold(models):
     assert found[0].inliers[found.labels == 0].all()
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_ceiling_whose_pieces_barely_overlap_is_one_plane_too(seed):
+    points = sheet(lambda x, y: 0.04 * np.cos(0.5 * x) * np.cos(0.4 * y), 10_000, seed)
+    assert len(gr.detect(gr.Plane(), points, 0.01, min_inliers=100, seed=seed)) == 1
+
+
+@pytest.mark.parametrize("seed", [16, 18, 28])
+def test_lines_are_no_thin_ellipses_or_huge_circles(seed):
+    rng = np.random.default_rng(seed)
+    segments = [
+        a + (b - a) * rng.random((100, 1)) + rng.normal(0, 0.02, (100, 2))
+        for a, b in (rng.uniform(0, 20, (2, 2)) for _ in range(8))
+    ]
+    points, _ = scans.shuffled(rng, segments, rng.uniform(0, 20, (1000, 2)))
+    models = [gr.Line(), gr.Circle(), gr.Ellipse()]
+    assert kinds_of(gr.detect(models, points, 0.06, min_inliers=50, seed=seed)) == 8 * [gr.Line]
+
+
 @pytest.mark.parametrize(
     "height",
     [lambda x, y: 0.03 * (x > 0), lambda x, y: 0.05 * abs(x)],

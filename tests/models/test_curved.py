@@ -38,6 +38,17 @@ def test_the_distance_from_an_ellipse_is_exact_everywhere(shorter):
     np.testing.assert_allclose(found, KDTree(curve).query(points)[0], atol=4e-5)
 
 
+@pytest.mark.parametrize("half_angle", [0, 2])
+def test_a_narrow_cone_seen_from_one_side_gets_its_angle(half_angle):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        height, turn = rng.uniform(0, 2, (2, 2000))
+        radius = 0.3 + height * np.tan(np.radians(half_angle))
+        points = rng.normal(np.c_[radius * np.cos(turn), radius * np.sin(turn), height], 0.003)
+        fit = gr.fit(gr.Cone(), points, 0.01, seed=seed)
+        assert fit.params.half_angle == pytest.approx(half_angle, abs=0.15)
+
+
 def test_behind_its_apex_a_cone_is_as_far_as_the_apex():
     case = planted.cone(noise=0)
     behind = 2 - 5 * AXES[2] + AXES[:2]
