@@ -22,21 +22,24 @@ _LOOKED_AT, _FEWEST_SEEN, _PROBES = 256, 12, 8  # rows
 _IN_A_STRIP, _ON_THE_POLE = 0.35, 0.65  # of the inliers
 _IN_THRESHOLDS, _IN_RADII = 8, 0.5  # the most that a strip reaches to each side
 _WIDEST_POLE = 2.5  # against its rows' median distance from the middle of the strip
+_FLAT = 10  # as a radius, against the spread of the inliers
 _DENSER = 1.25
-_NARROWER = 0.6
+_NARROWER, _CLEAR_OF_LIMITS = 0.65, (0.58, 0.95)  # of the cap; the lower limit is half of it
 _ITERATIONS = 3000  # at least, since few samples of so noisy a surface give its model
 
 
 def poles(model: Cylinder, task: Task, wide: Outcome) -> Iterator[Outcome]:
     """For each problem whose inliers form a strip: a thin cylinder that holds most of them.
 
-    The radius is capped ever lower, until the best one presses against neither limit.
+    The radius is capped ever lower, until the best one presses against neither limit, or against
+    the upper one after the lower. That of a wide cylinder always presses against the upper.
     """
     if wide.residuals is None:
         return
     now, least = of_host(wide.statistics), 0.0 if model.radius is None else model.radius[0]
     for at, width in _strips(task, wide):
         cap, rows = _WIDEST_POLE * width, task.problems.counts[wide.members[at]]
+        was_too_wide = False
         while cap > max(least, now.threshold[at] / 10):
             thin = _capped(model, task, wide.members[[at]], max(least, cap / 2), cap)
             if of_host(thin.statistics).status != Status.OK:
@@ -44,13 +47,12 @@ def poles(model: Cylinder, task: Task, wide: Outcome) -> Iterator[Outcome]:
             held = int((thin.residuals[0, :rows] <= now.threshold[at]).sum())
             if held < _ON_THE_POLE * now.support[at]:
                 break
-            if (
-                cap / 2 < 0.99 * (radius := task.estimator.layout.unflatten(thin.reports[0]).radius)
-                and radius < 0.99 * cap
-            ):
+            radius = task.estimator.layout.unflatten(thin.reports[0]).radius
+            is_too_wide = radius / cap < _CLEAR_OF_LIMITS[0]
+            if not is_too_wide and (was_too_wide or radius / cap < _CLEAR_OF_LIMITS[1]):
                 yield thin
                 break
-            cap *= _NARROWER
+            cap, was_too_wide = cap * _NARROWER, is_too_wide
 
 
 def _capped(model: Cylinder, task: Task, member: Array, low: float, high: float) -> Outcome:
@@ -77,23 +79,32 @@ def _strips(task: Task, wide: Outcome) -> list[tuple[int, float]]:
     xp = np if problems.device is None else task.estimator.backend.xp
     points = on_host(problems.stack(wide.members, xp)[:, some, :3])
 
-    point, direction, radius = layout.unflatten(wide.reports[:, : layout.size])
-    offsets = points - point[:, None]
-    spokes = offsets - (offsets @ direction[..., None]) * direction[:, None]
-    spokes /= np.sqrt(np.vecdot(spokes, spokes))[..., None]
-    seen, each = is_inlier.sum(axis=1), np.arange(len(spokes))[:, None]
+    _, direction, radius = layout.unflatten(wide.reports[:, : layout.size])
+    seen, each = is_inlier.sum(axis=1), np.arange(len(points))[:, None]
     places = np.arange(_PROBES) * seen[:, None] // _PROBES
     probes = np.argsort(~is_inlier, axis=1, kind="stable")[each, places]
-    reach = np.minimum(_IN_THRESHOLDS * now.threshold / radius, _IN_RADII)
-    is_close = (spokes[each, probes] @ spokes.mT > np.cos(reach)[:, None, None]) & is_inlier[
-        :, None
-    ]
+    offsets = np.where(is_inlier[..., None], points - points[each, probes[:, :1]], 0)
+    offsets -= is_inlier[..., None] * offsets.sum(axis=1, keepdims=True) / seen[:, None, None]
+    # A cylinder that is as good as flat holds a pole in any direction, not only along its axis.
+    squares, axes = np.linalg.eigh(np.nan_to_num(offsets.mT @ offsets))
+    is_flat = radius * radius * seen > _FLAT**2 * squares[:, -1]
+    direction = np.where(is_flat[:, None], axes[:, :, -1], direction)
+    across = offsets - (offsets @ direction[..., None]) * direction[:, None]
+
+    reach, own = (
+        np.minimum(_IN_THRESHOLDS * now.threshold, _IN_RADII * radius),
+        across[each, probes],
+    )
+    apart = (
+        np.vecdot(own, own)[..., None] + np.vecdot(across, across)[:, None] - 2 * own @ across.mT
+    )
+    is_close = (apart < (reach * reach)[:, None, None]) & is_inlier[:, None]
     counts = is_close.sum(axis=2)
     # A scanner sees the side that faces it most densely, as the cosine of the angle.
-    share, strips = np.fmax(_IN_A_STRIP, _DENSER * np.sin(reach)), []
+    share, strips = np.fmax(_IN_A_STRIP, _DENSER * np.sin(reach / radius)), []
     is_strip = (counts.max(axis=1) >= share * seen) & (seen >= _FEWEST_SEEN)
     for at in np.flatnonzero(is_strip & (now.has_model > 0)).tolist():
-        own = spokes[at, is_close[at, counts[at].argmax()]]
-        aside = radius[at] * own @ np.cross(direction[at], own[0])
-        strips.append((at, float(np.median(abs(aside - np.median(aside))))))
+        own = across[at, is_close[at, counts[at].argmax()]]
+        aside = np.linalg.norm(own - np.median(own, axis=0), axis=1)
+        strips.append((at, float(np.median(aside))))
     return strips
