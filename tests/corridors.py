@@ -94,11 +94,13 @@ def corridor(
             parts.append((own[(seen >= low) & (seen <= high)] if is_cut else own, len(wires)))
             wires.append(TrueWire(wire, span, ends, is_cut))
 
+        lowest = wires[-len(holds)].params  # no hill reaches it
+        below = lowest.at((ground - lowest.vertex) @ lowest.direction)[:, 2] - 5
+        ground[:, 2] = np.minimum(ground[:, 2], below)
         for at in range((trees + touching) * (not is_cut)):
             along, aside = rng.uniform(0.15, 0.85) * length, rng.uniform(-25, 25)
             foot = on_ground(first + along * way + (aside if at < trees else holds[0][0]) * left)
-            wire = wires[-len(holds)].params
-            room = wire.at((foot - wire.vertex) @ wire.direction)[2] - foot[2]
+            room = lowest.at((foot - lowest.vertex) @ lowest.direction)[2] - foot[2]
             top = rng.uniform(0.3, 0.8) * room if at < trees else room + rng.uniform(0, 2)
             parts.append((_tree(rng, foot, max(top, 3)), TREE))
         for _ in range(buildings * (not is_cut)):

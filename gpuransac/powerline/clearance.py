@@ -44,6 +44,4 @@ class Obstacles:
     def _measured(self, curve: Curve, near: Array, reach: float) -> tuple[Array, Array]:
         is_solid = self.voxels.sums_around(self._totals, near) >= _FEWEST_TOGETHER
         rows = self.voxels.rows_in(near[is_solid])
-        rows = rows[~self._is_line[rows]]
-        distances = curve.distances(self.voxels.points[rows])
-        return rows[distances <= reach], distances[distances <= reach]
+        return curve.nearest(self.voxels.points, rows[~self._is_line[rows]], reach)

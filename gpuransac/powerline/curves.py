@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuransac.backends import Array
-from gpuransac.models import CatenaryParams
+from gpuransac.models import Catenary, CatenaryParams
 from gpuransac.powerline.voxels import Voxels
 from gpuransac.spatial.tree import Box
 
+WIRE = Catenary(a=(30, 20_000), lean=25)
+WIDEST_GAP = 15.0
+"""In metres: without a return, within a piece of wire."""
 THRESHOLD = 0.5
 """In metres. It takes a bundle of conductors for one wire."""
 
@@ -21,7 +24,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def over(cls, params: CatenaryParams, points: Array) -> Curve:
-        places = (points - params.vertex) @ params.direction
+        places = cls(params, 0, 0).places(points)
         return cls(params, float(places.min()), float(places.max()))
 
     @property
@@ -69,6 +72,14 @@ class Curve(NamedTuple):
 
     def rows_within(self, voxels: Voxels, reach: float) -> tuple[Array, Array]:
         """With their distances."""
-        rows = voxels.rows_in(self.voxels_within(voxels, reach))
-        distances = self.distances(voxels.points[rows])
+        return self.nearest(voxels.points, voxels.rows_in(self.voxels_within(voxels, reach)), reach)
+
+    def nearest(self, points: Array, rows: Array, reach: float) -> tuple[Array, Array]:
+        """Those of the rows that are within reach, with their distances."""
+        distances = self.distances(points[rows])
         return rows[distances <= reach], distances[distances <= reach]
+
+
+class Piece(NamedTuple):
+    curve: Curve
+    rows: Array

@@ -1,14 +1,13 @@
 """Each wire's own rows, its catenary, and what those determine."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.models import Catenary
-from gpuransac.powerline.curves import THRESHOLD, Curve
-from gpuransac.powerline.finding import WIRE
+from gpuransac.powerline.curves import THRESHOLD, WIRE, Curve
 from gpuransac.powerline.voxels import Voxels
 from gpuransac.ransac import Fit, fit, fit_many
 
@@ -18,8 +17,20 @@ _USUAL, _FARTHEST = 0.9, 1.6  # a wire's rows are within so many times this quan
 _TIGHTEST = 0.15  # metres
 
 
-def refitted(points: Sequence[Array], backend: str | None) -> list[Fit]:
+class FittedPiece(NamedTuple):
+    curve: Curve
+    rows: Array
+    fit: Fit
+    has_constant: bool
+
+
+def through(points: Array, backend: str, model: Catenary = WIRE) -> Fit:
     """Least squares, nearly: a bundle's conductors lie at much of the threshold."""
+    return fit(model, points, 2 * THRESHOLD, max_false_alarms=None, backend=backend)
+
+
+def refitted(points: Sequence[Array], backend: str | None) -> list[Fit]:
+    """As `through`, for each."""
     settings: dict[str, Any] = {"max_false_alarms": None, "backend": backend}
     return [*fit_many(WIRE, [*points], 2 * THRESHOLD, **settings)]
 
@@ -30,10 +41,9 @@ def has_constant(found: Fit) -> bool:
     return bool(WIRE.a[0] < a < WIRE.a[1] and found.standard_errors.a <= _DETERMINED * a)
 
 
-def with_constant(points: Array, a: float | None, backend: str | None) -> Fit:
+def with_constant(points: Array, a: float | None, backend: str) -> Fit:
     """For a stub, so that its curve does not depend on its noise."""
-    model = Catenary(a=a or _USUAL_A, lean=0)
-    return fit(model, points, 2 * THRESHOLD, max_false_alarms=None, backend=backend)
+    return through(points, backend, Catenary(a=a or _USUAL_A, lean=0))
 
 
 def labels_of(voxels: Voxels, curves: Sequence[Curve], reaches: Sequence[float]) -> Array:

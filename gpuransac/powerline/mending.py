@@ -6,24 +6,31 @@ import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.models import Catenary
-from gpuransac.powerline.curves import THRESHOLD, Curve
-from gpuransac.powerline.finding import WIRE, Piece
+from gpuransac.powerline.curves import THRESHOLD, WIRE, Curve, Piece
+from gpuransac.powerline.measuring import FittedPiece, has_constant, through
 from gpuransac.powerline.spans import joints
 from gpuransac.powerline.supports import Surroundings
 from gpuransac.ransac import fit
 
 _LOOKED_AT, _KINKS = 400, np.linspace(-0.9, 0.9, 91)
+_FEWEST_FOR_A_KINK = 16
 _SIGNIFICANT, _LEAST_KINK = 60.0, 0.1  # as an F statistic; and in metres
 _SAME_PYLON, _OVERSHOOT = 25.0, 6.0  # metres
 _CLEAR_OF_THE_PYLON = 3.0
-_FEWEST_IN_A_STUB, _SHOWS_ITS_SAG = 3, 60.0  # rows; and metres
+_DIVERGENCE = 0.06  # radians between wires that leave one pylon
+_FEWEST_IN_A_STUB, _SHOWS_ITS_SAG = 2, 60.0  # rows; and metres
 
 
-def split_at_pylons(piece: Piece, around: Surroundings, backend: str) -> list[Piece]:
+def split_at_pylons(pieces: Sequence[Piece], around: Surroundings, backend: str) -> list[Piece]:
+    parts = [part for piece in pieces for part in _split_at_kinks(piece, around, backend)]
+    return _split_like_the_others(parts, around, backend)
+
+
+def _split_at_kinks(piece: Piece, around: Surroundings, backend: str) -> list[Piece]:
     """In a valley, one curve may hold two spans, but its rows still show a kink."""
     curve, points = piece.curve, around.voxels.points
     own = points[piece.rows[:: len(piece.rows) // _LOOKED_AT + 1]]
-    if len(own) < 2 * _FEWEST_IN_A_STUB + 10:
+    if len(own) < _FEWEST_FOR_A_KINK:
         return [piece]
     places, half = curve.places(own), curve.run / 2
     x, heights = (places - curve.start) / half - 1, own[:, 2] - curve.params.at(places)[:, 2]
@@ -36,19 +43,14 @@ def split_at_pylons(piece: Piece, around: Surroundings, backend: str) -> list[Pi
     place = curve.start + half * (1 + _KINKS[at])
     is_clear = gains[at] * len(own) > _SIGNIFICANT * (heights @ heights - gains[at])
     is_large = np.ptp(sizes[at] * kinks[:, at]) > _LEAST_KINK
-    is_inside = half * (1 - abs(_KINKS[at])) > _SAME_PYLON
-    if not (
-        is_clear
-        and is_large
-        and is_inside
-        and around.has_fittings(curve.params.at(place), 0.02 * half)
-    ):
+    pylon = around.pylon_near(curve, place) if is_clear and is_large else None
+    if pylon is None or not _is_inside(curve, pylon):
         return [piece]
-    parts = _cut(piece, place, points, backend)
-    return [x for part in parts for x in split_at_pylons(part, around, backend)]
+    parts = _cut(piece, pylon, points, backend)
+    return [x for part in parts for x in _split_at_kinks(part, around, backend)]
 
 
-def split_like_the_others(pieces: list[Piece], around: Surroundings, backend: str) -> list[Piece]:
+def _split_like_the_others(pieces: list[Piece], around: Surroundings, backend: str) -> list[Piece]:
     """A wire without a kink still ends at a pylon that it passes, where other wires meet."""
     curves, found = [x.curve for x in pieces], []
     long = [x for x in curves if x.run > _SHOWS_ITS_SAG]
@@ -57,16 +59,17 @@ def split_like_the_others(pieces: list[Piece], around: Surroundings, backend: st
     )
     for piece, curve in zip(pieces, curves, strict=True):
         near = meetings[curve.distances(meetings) < _SAME_PYLON]
-        places = [
-            x
-            for x in curve.places(near)
-            if curve.start + _SAME_PYLON < x < curve.stop - _SAME_PYLON
-        ]
-        if places and around.has_fittings(curve.params.at(places[0]), _OVERSHOOT / 2):
-            found += _cut(piece, places[0], around.voxels.points, backend)
+        places = [x for x in curve.places(near) if _is_inside(curve, x)]
+        pylon = around.pylon_near(curve, places[0]) if places else None
+        if pylon is not None and _is_inside(curve, pylon):
+            found += _cut(piece, pylon, around.voxels.points, backend)
         else:
             found.append(piece)
-    return found
+    return found if len(found) <= len(pieces) else _split_like_the_others(found, around, backend)
+
+
+def _is_inside(curve: Curve, place: float) -> bool:
+    return curve.start + _SAME_PYLON < place < curve.stop - _SAME_PYLON
 
 
 def _cut(piece: Piece, place: float, points: Array, backend: str) -> list[Piece]:
@@ -74,11 +77,13 @@ def _cut(piece: Piece, place: float, points: Array, backend: str) -> list[Piece]
     return [
         Piece(Curve.over(found.params, points[rows]), rows)
         for rows in (piece.rows[is_first], piece.rows[~is_first])
-        if (found := fit(WIRE, points[rows], 2 * THRESHOLD, max_false_alarms=None, backend=backend))
+        if (found := through(points[rows], backend))
     ]
 
 
-def missing_stubs(curves: Sequence[Curve], around: Surroundings, backend: str) -> Iterator[Piece]:
+def missing_stubs(
+    curves: Sequence[Curve], around: Surroundings, backend: str
+) -> Iterator[FittedPiece]:
     """A wire that stops at a pylon, while others go on, is sought beside the nearest of them."""
     if not (links := joints(curves)):
         return
@@ -98,22 +103,21 @@ def missing_stubs(curves: Sequence[Curve], around: Surroundings, backend: str) -
                 yield stub
 
 
-def _along(guide: Curve, start: Array, around: Surroundings, backend: str) -> Piece | None:
-    rows, _ = guide.longer(_CLEAR_OF_THE_PYLON).rows_within(
-        around.voxels, 4 * THRESHOLD + 0.01 * guide.run
-    )
-    rows = rows[~around.is_wire[rows]]
-    rows = rows[np.linalg.norm(around.voxels.points[rows] - start, axis=1) > _CLEAR_OF_THE_PYLON]
-    model, points = (
-        WIRE if guide.run > _SHOWS_ITS_SAG else Catenary(a=guide.params.a, lean=0),
-        np.vstack([start, around.voxels.points[rows]]),
-    )
+def _along(guide: Curve, start: Array, around: Surroundings, backend: str) -> FittedPiece | None:
+    voxels, widest = around.voxels, 4 * THRESHOLD + 0.01 * guide.run
+    rows, gaps = guide.longer(_CLEAR_OF_THE_PYLON).rows_within(voxels, widest)
+    along = abs(guide.places(voxels.points[rows]) - guide.places(start))
+    last = guide.run - _CLEAR_OF_THE_PYLON if guide.run > _SHOWS_ITS_SAG else np.inf
+    is_between = (along > _CLEAR_OF_THE_PYLON) & (along < last)
+    rows = rows[is_between & (gaps < THRESHOLD + _DIVERGENCE * along) & ~around.is_wire[rows]]
+    has_sag, points = guide.run > _SHOWS_ITS_SAG, np.vstack([start, voxels.points[rows]])
+    model = WIRE if has_sag else Catenary(a=guide.params.a, lean=0)
     found = fit(model, points, THRESHOLD, max_false_alarms=None, backend=backend)
-    if not found or found.n_inliers <= _FEWEST_IN_A_STUB or found.residuals[0] > 3 * THRESHOLD:
+    if not found or found.residuals[0] > 3 * THRESHOLD or found.inliers.mean() < 0.5:
         return None
-    if (
-        abs(Curve.over(found.params, points).heading @ guide.heading) < 0.99
-        or found.inliers.mean() < 0.5
-    ):
+    curve, rows = Curve.over(found.params, points[found.inliers]), rows[found.inliers[1:]]
+    if len(rows) < _FEWEST_IN_A_STUB + has_sag or curve.run < 2 * _CLEAR_OF_THE_PYLON:
         return None
-    return Piece(Curve.over(found.params, points[found.inliers]), rows[found.inliers[1:]])
+    if abs(curve.heading @ guide.heading) < 0.99:
+        return None
+    return FittedPiece(curve, rows, found, has_sag and has_constant(found))

@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from gpuransac.backends import Array
 from gpuransac.powerline.curves import Curve
 from gpuransac.powerline.voxels import Voxels
-from gpuransac.spatial.patches import patches
+from gpuransac.spatial.patches import patches, thinned
 from gpuransac.spatial.tree import Box
 
 _BEYOND = 4.0, 12.0  # metres from a wire's end, where ground shows that the scan goes on
 _HEADROOM, _TALLEST, _GROUND_NEARBY = 3.0, 500.0, (3, 15, 75)  # metres
 _FITTINGS, _FEWEST_IN_FITTINGS = 3.0, 3  # metres from a wire's end; and rows
+_ASTRAY = 12.0  # metres from a pylon, where wires that barely bend may seem to meet
 _HELD_SHARE = 0.25  # of a span's wires, whose fittings show a pylon
 _NEARLY_WHOLE = 0.1  # of a span, over which a wire's curve may be carried on
 _RISING = 0.02
 _LEVEL = 0.75  # of the slope at the other end
 _SLAB, _BASE, _CROSSARM = 2.5, 9.0, 4.0  # metres along the line; the same; and beyond the wires
+_GROUND_SAMPLES, _GRASS = 12, 0.5  # cubic metres nearby; and metres above them
 _LATTICE_GAP = 2.0
 
 
@@ -30,13 +33,19 @@ class Surroundings(NamedTuple):
     """For each row."""
 
     def fittings(self, point: Array, margin: float = 0.0) -> Array:
-        """The points near a wire that are neither wire nor ground."""
-        near = self.voxels.within(Box(point, point).widened(0, _FITTINGS + margin))
+        """The points near a wire that are neither wire nor ground. The margin is in plan."""
+        sides = _FITTINGS + np.array([margin, margin, 0])
+        near = self.voxels.within(Box(point - sides, point + sides))
         rows = self.voxels.rows_in(near[~self.is_low[near]])
         return self.voxels.points[rows[~self.is_wire[rows]]]
 
-    def has_fittings(self, point: Array, margin: float = 0.0) -> bool:
-        return len(self.fittings(point, margin)) >= _FEWEST_IN_FITTINGS
+    def has_fittings(self, point: Array) -> bool:
+        return len(self.fittings(point)) >= _FEWEST_IN_FITTINGS
+
+    def pylon_near(self, curve: Curve, place: float) -> float | None:
+        """Where it stands along the curve, if there is one."""
+        found = self.fittings(curve.params.at(place), _ASTRAY)
+        return float(np.median(curve.places(found))) if len(found) >= _FEWEST_IN_FITTINGS else None
 
     def ground(self, point: Array, reach: float = 2.0) -> Array:
         """The heights of the lowest surface, within so many metres in plan."""
@@ -127,10 +136,11 @@ def pylon_rows(ends: Array, direction: Array, around: Surroundings) -> Array:
     half = max(abs((ends - middle) @ across).max() + _CROSSARM, _BASE)
     reach = np.array([side := np.hypot(half, _BASE), side, _TALLEST])
     near = voxels.within(Box(middle - reach, middle + reach))
-    near = near[~around.is_low[near] | (voxels.keys[near - 1] == voxels.keys[near] - 1)]  # its feet
     along, aside = abs(axes @ (voxels.centres[near] - middle).T)
     near = near[(along <= _BASE) & (aside <= half)]
-    if not len(rows := voxels.rows_in(near)):
+    is_low = around.is_low[near]
+    rows = np.append(voxels.rows_in(near[~is_low]), _feet(voxels, near[is_low]))
+    if not len(rows):
         return rows
     along, aside = abs(axes @ (voxels.points[rows] - middle).T)
     is_high = voxels.points[rows, 2] >= ends[:, 2].min() - _FITTINGS
@@ -138,3 +148,13 @@ def pylon_rows(ends: Array, direction: Array, around: Surroundings) -> Array:
     if is_solid.any():
         numbers[is_solid] = patches(voxels.points[rows[is_solid]].astype(float), _LATTICE_GAP)
     return rows[(along <= _SLAB) | np.isin(numbers, numbers[(along <= _SLAB) & is_high])]
+
+
+def _feet(voxels: Voxels, low: Array) -> Array:
+    """The rows of these voxels that stand above the ground around them."""
+    points = voxels.points[rows := voxels.rows_in(low)]
+    firsts, _ = thinned(points, 1.0)
+    if len(firsts) < _GROUND_SAMPLES:
+        return rows[:0]
+    _, nearest = KDTree(points[firsts, :2]).query(points[:, :2], _GROUND_SAMPLES)
+    return rows[points[:, 2] > np.quantile(points[firsts, 2][nearest], 0.25, axis=1) + _GRASS]

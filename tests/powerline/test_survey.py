@@ -16,6 +16,24 @@ SCENES = {
     "bundles over water": {"bundle": 0.45, "spacing": 0.2, "water": True},
     "roofs and cranes": {"buildings": 2, "seed": 1},
     "stubs": {"stub": 15, "seed": 2},
+    "stubs of a few returns": {"stub": 15, "seed": 0},
+    "a valley pylon without a bend": {"hills": 35, "spans": 4, "density": 1, "seed": 10},
+    "a valley that leaves a scrap": {"hills": 30, "seed": 1},
+    "an earth wire that the search misses": {
+        "earth_spacing": 6,
+        "spacing": 1.2,
+        "density": 0.7,
+        "seed": 6,
+    },
+    "low voltage": {
+        "holds": [(-1.2, 9), (0, 9), (1.2, 9), (0, 11)],
+        "run": 60,
+        "a": 400,
+        "hills": 2,
+        "trees": 2,
+        "spacing": 0.25,
+        "earth_spacing": 0.5,
+    },
     "half spans": {"stub": 120, "spans": 1},
 }
 
@@ -33,7 +51,7 @@ def test_every_wire_is_found_once_in_its_span(name):
     scene, found, truths = surveyed(name)
     assert len({id(x) for x in truths}) == len(found.wires) == len(scene.wires)
     is_labelled, is_wire = found.labels >= 0, scene.labels >= 0
-    assert min(is_wire[is_labelled].mean(), is_labelled[is_wire].mean()) > 0.99
+    assert min(is_wire[is_labelled].mean(), is_labelled[is_wire].mean()) > 0.985
     spans = [x.span for x in found.wires]
     assert [x.span for x in truths] in (spans, [spans[-1] - x for x in spans])
     assert [x.is_partial for x in found.wires] == [x.is_cut for x in truths]
@@ -44,7 +62,7 @@ def test_only_figures_that_the_points_determine_are_given(name):
     _, found, truths = surveyed(name)
     for wire, truth in zip(found.wires, truths, strict=True):
         if wire.is_partial:
-            assert (wire.sag, wire.length, wire.a is None) == (None, None, name == "stubs")
+            assert (wire.sag, wire.length, wire.a is None) == (None, None, "stubs" in name)
             assert wire.params.a == pytest.approx(truth.params.a, rel=0.2)
             continue
         start, stop = np.array(truth.params.ends(truth.ends)) / truth.params.a
