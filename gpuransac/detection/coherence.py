@@ -21,7 +21,8 @@ class Coherence:
         """From a (1, columns, rows) table of normalised matches."""
         points = np.nan_to_num(backend.to_host(table[0]).T.astype(float))
         ranks = range(2, 2 + min(_NEIGHBOURS, len(points) - 1))
-        gaps, neighbours = KDTree(points).query(points, ranks, workers=backend.workers)
+        tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+        gaps, neighbours = tree.query(points, ranks, eps=0.5, workers=backend.workers)
         self._xp = backend.xp
         self.neighbours = self._xp.asarray(neighbours)
         self._counts = self._xp.asarray(gaps <= _MUTUAL * gaps[neighbours, -1])

@@ -101,7 +101,8 @@ def _sorted_out(
     xp = scene.xp
     while True:
         labels, is_shared = _cheapest(scene, instances, [x.costs for x in instances])
-        for _ in range(_VOTES if scene.coherence else 0):
+        is_open = scene.coherence and (any(map(_may_refuse, instances)) or is_shared.any())
+        for _ in range(_VOTES if is_open else 0):
             labels, _ = _cheapest(scene, instances, _with_votes(scene.coherence, instances, labels))
         owns = [x.reached[labels[x.reached] == at] for at, x in enumerate(instances)]
         alone = [int((~is_shared[x.reached]).sum()) for x in instances]
@@ -136,10 +137,13 @@ def _with_votes(coherence: Any, instances: list[Instance], labels: Array) -> lis
     costs = []
     for number, x in enumerate(instances):
         is_member = labels[coherence.neighbours[x.reached]] == number
-        # With two constraints or more, a wrong match seldom fits at all.
-        may_refuse = x.kind.estimator.noise_dimensions == 1
-        costs.append(x.costs + coherence.costs(x.reached, is_member, may_refuse))
+        costs.append(x.costs + coherence.costs(x.reached, is_member, _may_refuse(x)))
     return costs
+
+
+def _may_refuse(instance: Instance) -> bool:
+    """With two constraints or more, a wrong match seldom fits at all."""
+    return instance.kind.estimator.noise_dimensions == 1
 
 
 def _largest(instances: list[Instance], sizes: Array) -> list[int]:
