@@ -19,6 +19,7 @@ from benchmarks import (
     forests,
     interfaces,
     limits,
+    pairs,
     paper,
     powerlines,
     scoring,
@@ -51,6 +52,7 @@ WITH_DATA = {
     "auto-tables": auto.tables,
     "auto-matches": auto.matches,
     "shuffled": verdicts.matches,
+    "kinds": pairs.kinds,
     "pruning": forests.pruning,
     "cmrf": forests.cmrf,
     "paper": paper.experiment,
@@ -61,7 +63,8 @@ AT_EVERY_SIZE = {
     "every-estimator": interfaces.estimators,
     "every-command": interfaces.command,
 }
-NAMES = [*cpu.GENERATED, *cpu.REAL, *LIMITS, *WITH_DATA, *AT_EVERY_SIZE]
+REAL = cpu.REAL | pairs.REAL
+NAMES = [*cpu.GENERATED, *REAL, *LIMITS, *WITH_DATA, *AT_EVERY_SIZE]
 
 
 @click.command(help=__doc__)
@@ -107,7 +110,7 @@ def main(
         elif data and name in WITH_DATA:
             WITH_DATA[name](data)
         elif data:
-            cpu.REAL[name](data).run(seeds, verbose)
+            REAL[name](data).run(seeds, verbose)
         else:
             print(f"\n{name}: skipped, because it needs --data")
 

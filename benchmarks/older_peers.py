@@ -19,8 +19,8 @@ def open3d_plane(open3d, points, threshold, seed, confidence, cap):
     return cloud.segment_plane(threshold, 3, cap, confidence)
 
 
-def poselib_model(poselib, name, data, cameras, threshold, seed, confidence, cap):
-    options = {
+def _poselib_options(threshold, seed, confidence, cap):
+    return {
         "max_reproj_error": threshold,
         "max_epipolar_error": threshold,
         "success_prob": confidence,
@@ -29,6 +29,16 @@ def poselib_model(poselib, name, data, cameras, threshold, seed, confidence, cap
         "dyn_num_trials_mult": 1,
         "seed": seed,
     }
+
+
+def poselib_shared_focal(poselib, data, principal_point, *settings):
+    options = _poselib_options(*settings)
+    found = poselib.estimate_shared_focal_relative_pose(*data, principal_point, options)[0]
+    return np.array(found.pose.Rt)
+
+
+def poselib_model(poselib, name, data, cameras, *settings):
+    options = _poselib_options(*settings)
     cameras = [
         {"model": "PINHOLE", "width": 0, "height": 0, "params": [*K.diagonal()[:2], *K[:2, 2]]}
         for K in cameras
@@ -37,9 +47,8 @@ def poselib_model(poselib, name, data, cameras, threshold, seed, confidence, cap
     return np.array(found.Rt) if cameras else found
 
 
-def pycolmap_transform(pycolmap, name, data, threshold, seed, confidence, cap):
-    """The matrix, and the mask of its inliers."""
-    options = pycolmap.RANSACOptions(
+def _colmap_options(pycolmap, threshold, seed, confidence, cap):
+    return pycolmap.RANSACOptions(
         max_error=threshold,
         confidence=confidence,
         min_num_trials=100,
@@ -47,6 +56,36 @@ def pycolmap_transform(pycolmap, name, data, threshold, seed, confidence, cap):
         dyn_num_trials_multiplier=1,
         random_seed=seed,
     )
+
+
+def _colmap_camera(pycolmap, model, K, focals):
+    width, height = (round(2 * x) for x in K[:2, 2])
+    return pycolmap.Camera(model=model, width=width, height=height, params=[*focals, *K[:2, 2]])
+
+
+def pycolmap_two_views(pycolmap, data, cameras, *settings):
+    first, second = (_colmap_camera(pycolmap, "PINHOLE", K, K.diagonal()[:2]) for K in cameras)
+    first.has_prior_focal_length = second.has_prior_focal_length = True
+    options = pycolmap.TwoViewGeometryOptions(compute_relative_pose=True)
+    options.ransac = _colmap_options(pycolmap, *settings)
+    matches = np.arange(len(data[0]), dtype=np.uint32).repeat(2).reshape(-1, 2)
+    found = pycolmap.estimate_two_view_geometry(first, data[0], second, data[1], matches, options)
+    return found.cam2_from_cam1 and found.cam2_from_cam1.matrix()
+
+
+def pycolmap_focal_pose(pycolmap, data, K, *settings):
+    """From COLMAP's own first guess at the focal length."""
+    camera = _colmap_camera(pycolmap, "SIMPLE_PINHOLE", K, [2.4 * K[:2, 2].max()])
+    search = pycolmap.AbsolutePoseEstimationOptions(estimate_focal_length=True)
+    search.ransac = _colmap_options(pycolmap, *settings)
+    polish = pycolmap.AbsolutePoseRefinementOptions(refine_focal_length=True)
+    found = pycolmap.estimate_and_refine_absolute_pose(*data, camera, search, polish)
+    return found and found["cam_from_world"].matrix()
+
+
+def pycolmap_transform(pycolmap, name, data, *settings):
+    """The matrix, and the mask of its inliers."""
+    options = _colmap_options(pycolmap, *settings)
     found = getattr(pycolmap, f"estimate_{name}_robust")(*data, options)
     return (found["tgt_from_src"].matrix(), found["inlier_mask"]) if found else (None, None)
 

@@ -7,6 +7,7 @@ from gpuransac.models import (
     AbsolutePose,
     Affine,
     ArrayModel,
+    Camera,
     Catenary,
     Circle,
     Cone,
@@ -24,6 +25,7 @@ from gpuransac.models import (
     Sphere,
     StagedModel,
     Torus,
+    Translation,
 )
 from gpuransac.ransac import Fit, Fits, Improvement, estimate_normals, fit, fit_many
 
@@ -33,6 +35,7 @@ lazy from gpuransac import forest as forest
 lazy from gpuransac import io as io
 lazy from gpuransac import plot as plot
 lazy from gpuransac import powerline as powerline
+lazy from gpuransac.pairs import Pair, Pairs, verify_pairs
 lazy from gpuransac.regression import RANSACRegressor
 
 __version__ = "0.1.0"
@@ -42,6 +45,7 @@ __all__ = [
     "Affine",
     "ArrayModel",
     "BackendError",
+    "Camera",
     "Catenary",
     "Circle",
     "Cone",
@@ -56,6 +60,8 @@ __all__ = [
     "Line",
     "Linear",
     "Model",
+    "Pair",
+    "Pairs",
     "Plane",
     "RANSACRegressor",
     "RelativePose",
@@ -64,9 +70,11 @@ __all__ = [
     "Sphere",
     "StagedModel",
     "Torus",
+    "Translation",
     "detect",
     "estimate_normals",
     "fit",
     "fit_many",
     "formula",
+    "verify_pairs",
 ]

@@ -18,9 +18,26 @@ def checked_number(name: str, value: Any) -> float:
 def checked_numbers(name: str, value: Any, wanted: str = "numbers") -> Any:
     """A new float64 array on the host."""
     try:
-        return np.array(value.get() if hasattr(value, "__cuda_array_interface__") else value, float)
+        return np.array(for_numpy(value), float)
     except TypeError, ValueError:
         raise TypeError(f"{name} must be {wanted}, not {reprlib.repr(value)}") from None
+
+
+def for_numpy(value: Any) -> Any:
+    """A CuPy array or a PyTorch tensor as an array on the host, and anything else as it is."""
+    if is_tensor(value):
+        return detached(value).cpu().numpy()
+    return value.get() if hasattr(value, "__cuda_array_interface__") else value
+
+
+def is_tensor(value: Any) -> bool:
+    return hasattr(type(value), "requires_grad")
+
+
+def detached(tensor: Any) -> Any:
+    """Without its gradient, and in float32 if it has fewer bits, as NumPy has no bfloat16."""
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    return tensor.detach().float() if is_narrow else tensor.detach()
 
 
 def checked_count(name: str, value: Any, least: int) -> int:

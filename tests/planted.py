@@ -29,7 +29,7 @@ class Planted(NamedTuple):
         data, model = self.mapped(lambda array: array * scale + shift), self.model
         if isinstance(model, Revolved) and isinstance(data, tuple):
             data = data[0], self.data[1]
-        if cameras := [getattr(model, name) for name in model.per_problem]:
+        if cameras := [getattr(model, name) for name in model.per_problem if name[0] == "K"]:
             pixels = np.array([[scale, 0, shift], [0, scale, shift], [0, 0, 1]])
             model = type(model)(*[pixels @ camera for camera in cameras])
         return Planted(model, data, self.threshold * scale, self.truth)

@@ -5,7 +5,10 @@ import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+
+import gpuransac as gr
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -37,3 +40,11 @@ def test_the_textbook_example_draws_its_picture(capsys):
     runpy.run_path(ROOT / "examples" / "textbook_line.py")
     assert capsys.readouterr().out.startswith("y = 0.79 x + 10.")
     assert Path("textbook_line.png").stat().st_size > 10_000
+
+
+def test_the_reconstruction_recovers_the_walk():
+    poses = runpy.run_path(ROOT / "examples" / "reconstruction.py")["poses"]
+    angles = np.linspace(0, 1, 6)
+    truth = np.c_[10 * np.sin(angles), -angles, -10 * np.cos(angles)]
+    centers = np.array([poses[view][1] for view in range(6)])
+    assert gr.fit(gr.Similarity(), (centers, truth), 0.05).n_inliers == 6

@@ -51,6 +51,14 @@ def room(rng, rows, on_wall=0):
     return points
 
 
+def pair(kind, seed=0, rows=300):
+    """Noisy matches of one of the kinds that `verify_pairs` tells apart, with 40% outliers."""
+    rng = np.random.default_rng(seed)
+    points = room(rng, rows, on_wall=rows * (kind == "planar"))
+    shift = directions(rng, 1)[0] * (kind != "rotation")
+    return two_views(rng, points, shift, rows if kind == "none" else round(0.4 * rows))
+
+
 def directions(rng, count):
     return Rotation.random(count, rng=rng).apply([1, 0, 0])
 

@@ -5,5 +5,6 @@ from gpuransac.batch.reports import Report
 from gpuransac.batch.running import run
 from gpuransac.batch.surveying import SurveyTask
 from gpuransac.batch.tasks import MODELS, Task
+from gpuransac.batch.verifying import VerifyTask
 
-__all__ = ["MODELS", "Report", "SurveyTask", "Task", "chunks", "expand", "run"]
+__all__ = ["MODELS", "Report", "SurveyTask", "Task", "VerifyTask", "chunks", "expand", "run"]

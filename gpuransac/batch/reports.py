@@ -13,10 +13,11 @@ from gpuransac.batch.tasks import Task
 from gpuransac.detection import Detection
 from gpuransac.io import records
 from gpuransac.io.labels import column_names, write_labels
-from gpuransac.io.meshes import write_shapes
+from gpuransac.io.meshes import write_points, write_shapes
 from gpuransac.io.problems import Problem
 from gpuransac.models import Catenary
 from gpuransac.ransac import Fit
+lazy from gpuransac.pairs import Pair
 lazy from gpuransac.plot.figures import result_figure, save
 
 Writer = Callable[[BinaryIO, str], None]
@@ -33,11 +34,15 @@ class Report(NamedTuple):
     """For people, if the task `summarizes`."""
 
 
-def report(task: Task, file: str, problem: Problem, result: Fit | Detection) -> Report:
+def report(task: Task, file: str, problem: Problem, found: Fit | Detection | Pair) -> Report:
     """Labels and pictures are written first, so that a file with a record has them too."""
-    fields = (
-        records.fit_fields(result) if isinstance(result, Fit) else records.detection_fields(result)
+    result, pose = (
+        (found, found) if isinstance(found, Fit | Detection) else (found.own_fit, found.fit)
     )
+    if isinstance(found, Detection):
+        fields = records.detection_fields(found)
+    else:
+        fields = records.fit_fields(found) if isinstance(found, Fit) else records.pair_fields(found)
     fields["columns"] = problem.names
     if task.kinds == [Catenary] and result.ok:
         fields |= _sags(result, problem.data[0])
@@ -52,13 +57,15 @@ def report(task: Task, file: str, problem: Problem, result: Fit | Detection) -> 
     writers: dict[str, Writer] = {"labels": labels}
     if isinstance(result, Detection):
         writers["shapes"] = lambda output, _: write_shapes(output, result)
+    if isinstance(pose, Fit):
+        writers["points"] = lambda output, _: write_points(output, *_triangulated(pose, problem))
     if problem.data[0].shape != (0,):
         writers["plot"] = plot
     if unwritten := write_outputs(task, file, writers):
         return unwritten
-    summary = _summary(file, result, fields) if task.summarizes else None
+    summary = _summary(file, found, fields) if task.summarizes else None
     line = records.record(file, task.model, fields, task.options)
-    return Report(file, result.reason, result.message, line, summary)
+    return Report(file, result.reason, found.message, line, summary)
 
 
 def write_outputs(task: Task, file: str, writers: Mapping[str, Writer]) -> Report | None:
@@ -88,6 +95,13 @@ def _labels(result: Fit | Detection) -> Array:
     return result.inliers - 1 if isinstance(result, Fit) else result.labels
 
 
+def _triangulated(pose: Fit, problem: Problem) -> tuple[Array, Array]:
+    """The inliers' points, and their rows."""
+    points = pose.triangulate(problem.data) if pose else np.full((len(pose.inliers), 3), np.nan)
+    rows = np.flatnonzero(pose.inliers & np.isfinite(points[:, 0]))
+    return points[rows], rows
+
+
 def _sags(result: Fit | Detection, points: Array) -> dict[str, Any]:
     """Over each wire's own points."""
     labels, fits = _labels(result), [result] if isinstance(result, Fit) else result.fits
@@ -97,7 +111,7 @@ def _sags(result: Fit | Detection, points: Array) -> dict[str, Any]:
     return {name: x[0] for name, x in columns.items()} if isinstance(result, Fit) else columns
 
 
-def _summary(file: str, result: Fit | Detection, fields: dict[str, Any]) -> str:
+def _summary(file: str, result: Fit | Detection | Pair, fields: dict[str, Any]) -> str:
     lines = [f"{printable(file)} (columns {', '.join(fields['columns'])})", repr(result)]
     if "sag" in fields:
         sags, spans = (np.array(fields[name], float, ndmin=1) for name in ("sag", "span"))

@@ -7,10 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from gpuransac.batch.reports import Report, failure, report
 from gpuransac.batch.surveying import SurveyTask
 from gpuransac.batch.tasks import Task
-from gpuransac.detection import Detection, detect
 from gpuransac.io.problems import Problem, read_problem
 from gpuransac.io.records import OUT_OF_MEMORY, UNREADABLE
-from gpuransac.ransac import Fit, fit_many
 
 _CHUNKS_AHEAD = 8  # which load while the first one waits for its kernels; a lone file may be huge
 
@@ -59,7 +57,7 @@ def _finish(task: Task, loaded: Loaded) -> list[Report]:
     for at, (file, own) in enumerate(loaded):
         if isinstance(own, Problem):
             shapes = [array.shape[1:] for array in own.data]
-            alike[at if task.detects else tuple(shapes)].append((at, file, own))
+            alike[at if task.detects else (*shapes, bool(own.cameras))].append((at, file, own))
     for group in alike.values():
         positions, files, problems = zip(*group, strict=True)
         reports.update(zip(positions, _fit_apart(task, files, problems), strict=True))
@@ -69,7 +67,7 @@ def _finish(task: Task, loaded: Loaded) -> list[Report]:
 def _fit_apart(task: Task, files: Sequence[str], problems: Sequence[Problem]) -> list[Report]:
     """Fit all at once. If the engine refuses some, halving finds which."""
     try:
-        results = _fit(task, problems)
+        results = task.fitted(problems)
     except (ValueError, TypeError, MemoryError) as error:
         if len(files) == 1:
             return [_failure(task, files[0], error)]
@@ -77,18 +75,6 @@ def _fit_apart(task: Task, files: Sequence[str], problems: Sequence[Problem]) ->
         return [report(task, *each) for each in zip(files, problems, results, strict=True)]
     halves = slice(len(files) // 2), slice(len(files) // 2, None)
     return [each for half in halves for each in _fit_apart(task, files[half], problems[half])]
-
-
-def _fit(task: Task, problems: Sequence[Problem]) -> Sequence[Fit | Detection]:
-    model = task.instance([task.cameras(problem) for problem in problems])
-    if task.detects:
-        [problem] = problems
-        keywords = task.keywords | ({"normals": problem.normals} if task.selection.normals else {})
-        return [detect(model, problem.data, quality=problem.quality, **keywords)]
-    if task.selection.normals:
-        task = task.with_keywords(normals=[problem.normals for problem in problems])
-    quality = [problem.quality for problem in problems] if task.selection.quality else None
-    return fit_many(model, [x.data for x in problems], quality=quality, **task.keywords)
 
 
 def _failure(task: Task, file: str, error: Exception) -> Report:

@@ -11,21 +11,20 @@ from typing import Any
 import numpy as np
 
 from gpuransac import backends, models
+from gpuransac.batch.cameras import camera_options, posed
 from gpuransac.batch.files import size_of
 from gpuransac.batch.journal import Journal
 from gpuransac.detection import detect
-from gpuransac.io.columns import ReadError
 from gpuransac.io.problems import Problem, Selection
 from gpuransac.io.records import model_name, plain
-from gpuransac.models.matches import checked_camera
-from gpuransac.ransac import fit
+from gpuransac.ransac import fit, fit_many
 
 MODELS: dict[str, type[models.Model]] = {
     model_name(kind): kind
     for kind in (
         *(models.Line, models.Plane, models.Circle, models.Ellipse, models.Sphere),
         *(models.Cylinder, models.Cone, models.Torus, models.Catenary, models.Linear),
-        *(models.Rigid, models.Similarity, models.Affine, models.Homography),
+        *(models.Rigid, models.Similarity, models.Affine, models.Homography, models.Translation),
         *(models.Fundamental, models.RelativePose, models.AbsolutePose),
     )
 }
@@ -49,6 +48,7 @@ class Task:
     labels: Path | None = None
     plot: Path | None = None
     shapes: Path | None = None
+    points: Path | None = None
     root: str | None = None
     """For several files: the folder below which their paths name their labels and pictures."""
     overwrite: bool = False
@@ -66,7 +66,12 @@ class Task:
     @property
     def outputs(self) -> dict[str, Path]:
         """What is written for each file, by its option's name."""
-        paths = {"labels": self.labels, "plot": self.plot, "shapes": self.shapes}
+        paths = {
+            "labels": self.labels,
+            "plot": self.plot,
+            "shapes": self.shapes,
+            "points": self.points,
+        }
         return {name: path for name, path in paths.items() if path}
 
     @cached_property
@@ -96,44 +101,40 @@ class Task:
         """Fit nothing, so that a bad option is reported before a file is read or replaced."""
         for name in self.model_options.keys() - {x for kind in self.kinds for x in _takes(kind)}:
             raise ValueError(f"{name} does not apply to {self.model}")
+        if self.points and self.kinds != [models.RelativePose]:
+            raise ValueError(f"points does not apply to {self.model}")
         if self.selection.targets and models.Linear not in self.kinds:
             raise ValueError(f"target does not apply to {self.model}")
         if self.selection.normals and not all(kind.columns in ((3,), None) for kind in self.kinds):
             raise ValueError(f"normals do not apply to {self.model}")
-        for name in self.model_options.keys() & {"K1", "K2"}:
-            checked_camera(name, self.model_options[name])
         quietly = self.keywords | {"progress": False, "backend": "numpy"}
-        call: Any = detect if self.detects else fit
-        call(self.instance([[np.eye(3)] * 2]), [], **quietly)
+        blank = Problem((), [], None, None, {"K": np.eye(3)})
+        self._call(self.instance([blank]), [], quietly)
 
-    def instance(self, cameras: Sequence[Sequence[Any]]) -> Any:
-        """The model for problems with these `cameras`; or a list, if the task has several."""
+    def fitted(self, problems: Sequence[Problem]) -> Sequence[Any]:
+        """For a detection, there is just one."""
+        model, keywords = self.instance(problems), dict(self.keywords)
+        for name in ("quality", "normals"):
+            if getattr(self.selection, name):
+                each = [getattr(problem, name) for problem in problems]
+                keywords[name] = each[0] if self.detects else each
+        return self._call(model, [problem.data for problem in problems], keywords)
+
+    def instance(self, problems: Sequence[Problem]) -> Any:
+        """The model for these problems; or a list, if the task has several."""
         kinds: list[Any] = self.kinds
         found = [
-            kind(*[*zip(*cameras, strict=True)][: len(kind.per_problem)])
+            posed(kind, self.model_options, problems)
             if kind.per_problem
             else kind(**{name: x for name, x in self.model_options.items() if name in _takes(kind)})
             for kind in kinds
         ]
         return found if len(found) > 1 else found[0]
 
-    def cameras(self, problem: Problem) -> list[Any]:
-        """From the options, or else from the file. The second is the first unless it is given."""
-        if not (count := max(len(kind.per_problem) for kind in self.kinds)):
-            return []
-        given = (
-            self.model_options
-            if "K1" in self.model_options
-            else problem.cameras | self.model_options
-        )
-        first = given.get("K1", given.get("K"))
-        if first is None:
-            raise ReadError("it has no camera K1, so give one with --camera")
-        both = {"K1": first, "K2": given.get("K2", first)}
-        cameras = [checked_camera(*entry) for entry in both.items()][:count]
-        if any(camera.ndim != 2 for camera in cameras):
-            raise ReadError("a camera must be one 3 x 3 matrix")
-        return cameras
+    def _call(self, model: Any, data: list[Any], keywords: dict[str, Any]) -> Sequence[Any]:
+        if self.detects:
+            return [detect(model, data[0] if data else [], **keywords)]
+        return fit_many(model, data or [[]], **keywords)
 
     def settled(self, files: Sequence[str]) -> Task:
         """With the one backend that all of these files will use, which is checked to work."""
@@ -152,4 +153,4 @@ class Task:
 
 
 def _takes(kind: Any) -> Collection[str]:
-    return ("K1", "K2")[: len(kind.per_problem)] or inspect.signature(kind).parameters
+    return camera_options(kind) if kind.per_problem else inspect.signature(kind).parameters

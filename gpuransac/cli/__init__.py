@@ -9,11 +9,12 @@ from gpuransac import __version__
 from gpuransac.cli.fit import detect, fit
 from gpuransac.cli.info import info
 from gpuransac.cli.prune import prune
+from gpuransac.cli.verify import verify
 from gpuransac.cli.wires import wires
 
 
 @click.group(
-    commands=[fit, detect, wires, prune, info],
+    commands=[fit, detect, verify, wires, prune, info],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="gpuransac")

@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from gpuransac.batch import MODELS, Task
-from gpuransac.cli import options
+from gpuransac.cli import options, values
 from gpuransac.cli.jobs import run_task
 from gpuransac.io.problems import Selection
 
 _MODEL_OPTIONS = (
     *("axis", "angle", "tolerance", "radius", "tube_radius", "half_angle", "a", "lean"),
-    *("fit_intercept", "K1", "K2"),
+    *("fit_intercept", "principal_point", *options.OF_CAMERAS),
 )
 _EPILOG = f"MODEL is one of {', '.join(MODELS)}."
 _MODEL = click.Choice(list(MODELS), case_sensitive=False)
@@ -38,6 +38,13 @@ _shared = options.all_of(
 @_shared
 @options.min_inliers("Less is a failure.")
 @click.option("--history", is_flag=True, help="Record, and plot, each improvement of the model.")
+@click.option(
+    "--initial",
+    type=values.params,
+    metavar="RESULTS.jsonl",
+    help="Try first the last model in this file, as --out or --json wrote it.",
+)
+@options.POINTS
 def fit(**arguments: Any) -> None:
     """Fit one model to each file.
 
@@ -63,11 +70,17 @@ def detect(**arguments: Any) -> None:
     _run(detects=True, **arguments)
 
 
-def _run(detects: bool, model: str, shapes: Path | None = None, **arguments: Any) -> None:
+def _run(
+    detects: bool,
+    model: str,
+    shapes: Path | None = None,
+    points: Path | None = None,
+    **arguments: Any,
+) -> None:
     normals = arguments.pop("normals")
     if not isinstance(normals, list):
         arguments["normals"], normals = normals, None
     selection = Selection._make([*map(arguments.pop, Selection._fields[:-1]), normals])
     own = {name: value for name in _MODEL_OPTIONS if (value := arguments.pop(name)) is not None}
     fields = {"model": model, "detects": detects, "model_options": own, "shapes": shapes}
-    run_task(Task, fields | {"selection": selection}, **arguments)
+    run_task(Task, fields | {"selection": selection, "points": points}, **arguments)

@@ -32,23 +32,27 @@ MEMORY_BUDGET = _keyword(
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
-SEARCH = [
-    click.option(
-        "--threshold",
-        type=values.threshold,
-        required=True,
-        metavar="DISTANCE|auto",
-        help="An inlier's largest distance, in the data's units.",
-    ),
+
+def threshold(help: str, **settings: Any) -> Callable[[Any], Any]:
+    return click.option(
+        "--threshold", type=values.threshold, metavar="DISTANCE|auto", help=help, **settings
+    )
+
+
+VERDICT = [
     _keyword("confidence", float, "Stop when a sample was all inliers with this probability."),
     _keyword("min_iterations", int, "The fewest samples to try.  [default: 100]"),
-    _keyword("max_iterations", int, "The most samples to try.  [default: 100000]"),
     _keyword(
         "max_false_alarms",
         values.number_or_none,
         "Refuse a model if chance would give more that are as good.",
         metavar="NUMBER|none",
     ),
+]
+SEARCH = [
+    threshold("An inlier's largest distance, in the data's units.", required=True),
+    *VERDICT,
+    _keyword("max_iterations", int, "The most samples to try.  [default: 100000]"),
     _keyword(
         "sample_size",
         values.count_or_share,
@@ -64,6 +68,37 @@ SEARCH = [
     _keyword("max_angle", float, "The most degrees between a row's normal and its surface's."),
     SEED,
 ]
+CAMERAS = [
+    click.option(
+        "--camera",
+        "--K1",
+        "K1",
+        type=values.camera,
+        metavar="FX,FY,CX,CY",
+        help="For a pose, or all nine entries.  [default: K1 of an NPZ file]",
+    ),
+    click.option(
+        "--camera2",
+        "--K2",
+        "K2",
+        type=values.camera,
+        metavar="FX,FY,CX,CY",
+        help="If the second camera differs.",
+    ),
+    click.option(
+        "--distortion",
+        "distortion1",
+        type=values.numbers,
+        metavar="K1,K2,P1,P2,...",
+        help="Of the lens, in OpenCV's order.",
+    ),
+    click.option(
+        "--distortion2", type=values.numbers, metavar="...", help="If the second differs."
+    ),
+    click.option("--fisheye", is_flag=True, default=None, help="The distortion is a fisheye's."),
+]
+OF_CAMERAS = "K1", "K2", "distortion1", "distortion2", "fisheye"
+POINTS = click.option("--points", type=FILE, help="Write the inliers' points in 3D as a PLY file.")
 MODEL = [
     click.option(
         "--axis", type=values.numbers, metavar="X,Y,Z", help="For a plane's normal, or an axis."
@@ -82,21 +117,12 @@ MODEL = [
     click.option("--a", type=values.radius, metavar="LOW,HIGH|CONSTANT", help="For a catenary."),
     click.option("--lean", type=float, help="The most degrees that a catenary may lean."),
     click.option("--fit-intercept/--no-fit-intercept", default=None, help="For linear."),
+    *CAMERAS,
     click.option(
-        "--camera",
-        "--K1",
-        "K1",
-        type=values.camera,
-        metavar="FX,FY,CX,CY",
-        help="For a pose, or all nine entries.  [default: K1 of an NPZ file]",
-    ),
-    click.option(
-        "--camera2",
-        "--K2",
-        "K2",
-        type=values.camera,
-        metavar="FX,FY,CX,CY",
-        help="If the second camera differs.",
+        "--principal-point",
+        type=values.numbers,
+        metavar="CX,CY",
+        help="For a pose, in place of --camera: the focal length is estimated.",
     ),
 ]
 COLUMNS = click.option(
@@ -111,6 +137,7 @@ FLOATS_PER_POINT = click.option(
     metavar="N",
     help="For a .bin file that is not KITTI's or nuScenes'.",
 )
+QUALITY = click.option("--quality", metavar="COLUMN", help="Scores, higher for a likelier inlier.")
 SELECTION = [
     COLUMNS,
     click.option(
@@ -120,7 +147,7 @@ SELECTION = [
         metavar="A,...",
         help="For linear.  [default: the last column]",
     ),
-    click.option("--quality", metavar="COLUMN", help="Scores, higher for a likelier inlier."),
+    QUALITY,
     click.option(
         "--classes",
         type=values.classes,

@@ -62,7 +62,8 @@ def check_each_output(
     task: Task, paths: Sequence[str], files: Sequence[str], out: Path | None, overwrite: bool
 ) -> None:
     """As `check_outputs`, for what is written for each file."""
-    for option, path in (("--out", out), ("--labels", task.labels), ("--shapes", task.shapes)):
+    meshes = {"--shapes": task.shapes, "--points": task.points}
+    for option, path in {"--out": out, "--labels": task.labels, **meshes}.items():
         folders = [Path(x).resolve() for x in paths if path and path.suffix.lower() in READERS]
         if path and path.parent.resolve() in folders:
             raise click.BadParameter(
@@ -72,8 +73,9 @@ def check_each_output(
         _check_labels(task.labels)
     for name, path in task.outputs.items():
         _check_place(f"--{name}", path, files)
-    if task.shapes and task.shapes.suffix.lower() != ".ply":
-        raise click.BadParameter(f"{task.shapes} must end in .ply", param_hint="--shapes")
+    for option, path in meshes.items():
+        if path and path.suffix.lower() != ".ply":
+            raise click.BadParameter(f"{path} must end in .ply", param_hint=option)
     taken: list[str | Path | None] = [*files, out]
     for name, path in task.outputs.items():
         each = {output_for(path, file, task.root): file for file in files}

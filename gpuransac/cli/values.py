@@ -1,6 +1,9 @@
 """Options' values, from their text. A ``ValueError`` becomes a usage error."""
 
+import json
 import re
+from pathlib import Path
+from typing import Any
 
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 
@@ -41,6 +44,17 @@ def camera(text: str) -> list[list[float]]:
         case entries if len(entries) == 9:
             return [entries[:3], entries[3:6], entries[6:]]
     raise ValueError("a camera is fx,fy,cx,cy, or the nine entries of its matrix by rows")
+
+
+def params(file: str) -> Any:
+    """Those of the last result in the file that has any."""
+    try:
+        records = [json.loads(x) for x in Path(file).read_bytes().splitlines() if x.strip()]
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot read results from {file}: {error}") from None
+    if not (found := [x["params"] for x in records if isinstance(x, dict) and x.get("params")]):
+        raise ValueError(f"{file} has no result with params")
+    return found[-1]
 
 
 def names(text: str) -> list[str]:

@@ -141,7 +141,7 @@ class Kind:
         rows = self.scene.rows.take(self.scene.xp.asarray(indices), axis=0)
         if with_normals and self.uses_normals:
             rows = self.scene.xp.concatenate([rows, self.scene.normals.take(indices, axis=0)], 1)
-        return rows.T[None]
+        return self.estimator.rectified(rows.T[None], self._lanes(len(rows)), self._constants)
 
     def _restored(self, model: Array) -> Array:
         return self.estimator.restore(model, self.backend.full_lanes(1, 1), self._no_rows)[:, :, 0]

@@ -143,7 +143,7 @@ def _with_votes(coherence: Any, instances: list[Instance], labels: Array) -> lis
 
 def _may_refuse(instance: Instance) -> bool:
     """With two constraints or more, a wrong match seldom fits at all."""
-    return instance.kind.estimator.noise_dimensions == 1
+    return bool(instance.kind.estimator.noise_dimensions == 1)
 
 
 def _largest(instances: list[Instance], sizes: Array) -> list[int]:

@@ -1,12 +1,16 @@
 """Polynomials and their real roots, without branches. Coefficients run from the highest power."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
+from gpuransac.formula.matrices import cofactors, longest
 from gpuransac.formula.values import Number, Vector, repeat, where
+
+Degrees = Sequence[Sequence[int]]
 
 _CUBIC_STEPS = 7
 _BISECTIONS = 14
@@ -56,6 +60,18 @@ def evaluate(coefficients: Vector, x: Number) -> Number:
     for coefficient in coefficients[1:]:
         value = value * x + coefficient
     return value
+
+
+def packed(matrix: Vector, degrees: Degrees) -> Vector:
+    """The coefficients of a matrix of polynomials in x, which have those `degrees`."""
+    entries = zip(chain(*matrix), chain(*degrees), strict=True)
+    return np.array([x["x" * power] for x, most in entries for power in range(most, -1, -1)])
+
+
+def null_vector_at(coefficients: Vector, degrees: Degrees, x: Number) -> Vector:
+    """Of a `packed` 3 x 3 matrix, at a root of its determinant."""
+    entries = np.split(coefficients, np.cumsum(np.ravel(degrees) + 1)[:-1])
+    return longest(cofactors(np.reshape([evaluate(own, x) for own in entries], (3, 3))))
 
 
 def quadratic_roots(a: Number, half_b: Number, c: Number) -> list[tuple[Number, Number]]:

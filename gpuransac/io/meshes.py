@@ -1,4 +1,4 @@
-"""Writing a detection's shapes, within their extents, as a mesh."""
+"""Writing a detection's shapes as a mesh, and triangulated points as a cloud."""
 
 from typing import BinaryIO
 
@@ -34,13 +34,24 @@ def write_shapes(file: BinaryIO, found: Detection) -> None:
             count += len(mesh.vertices)
     triangles = np.empty(sum(map(len, faces)), [("count", "u1"), ("corners", "<i4", 3)])
     triangles["count"], triangles["corners"] = 3, np.concatenate(faces)
-    header = [
-        *("ply", "format binary_little_endian 1.0", f"element vertex {count}"),
-        *[f"property {_NAMES[kind]} {name}" for name, kind in fields],
-        *(f"element face {len(triangles)}", "property list uchar int vertex_indices"),
-    ]
+    _write(file, np.concatenate(vertices), fields, triangles)
+
+
+def write_points(file: BinaryIO, points: Array, rows: Array) -> None:
+    """A binary PLY file, in which each point has the number of its row."""
+    fields = [*_VERTEX[:3], ("row", "<i4")]
+    _write(file, np.rec.fromarrays([*points.T, rows], dtype=fields), fields)
+
+
+def _write(
+    file: BinaryIO, vertices: Array, fields: list[tuple[str, str]], triangles: Array = None
+) -> None:
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(vertices)}"]
+    header += [f"property {_NAMES[kind]} {name}" for name, kind in fields]
+    if triangles is not None:
+        header += [f"element face {len(triangles)}", "property list uchar int vertex_indices"]
     file.write("\n".join([*header, "end_header\n"]).encode())
-    file.writelines([np.concatenate(vertices).tobytes(), triangles.tobytes()])
+    file.writelines([x.tobytes() for x in (vertices, triangles) if x is not None])
 
 
 def _tube(line: Array, radius: float) -> Mesh:

@@ -14,7 +14,7 @@ from gpuransac.models import AbsolutePose, Circle, Line, Linear, Model
 from gpuransac.models.base import Columns, split_columns, total_columns
 from gpuransac.models.revolved import Revolved
 
-_CAMERAS = ("K", "K1", "K2")
+_CAMERAS = ("K", "K1", "K2", "distortion", "distortion1", "distortion2", "fisheye")
 
 
 class Selection(NamedTuple):

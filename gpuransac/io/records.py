@@ -10,6 +10,7 @@ import numpy as np
 from gpuransac.detection import Detection
 from gpuransac.models.layout import as_dict
 from gpuransac.ransac import Fit
+lazy from gpuransac.pairs import Pair
 
 FORMAT = 1
 UNUSABLE = "unreadable", "unwritable", "out_of_memory", "crashed"
@@ -29,6 +30,14 @@ def fit_fields(fit: Fit) -> dict[str, Any]:
         for x in fit.candidates
     ]
     return fields if fit.history is None else fields | {"history": plain(fit.history)}
+
+
+def pair_fields(pair: Pair) -> dict[str, Any]:
+    """Those of its own kind of model, and then both fits in full."""
+    fields = fit_fields(pair.fit)
+    homography = None if pair.homography is None else fit_fields(pair.homography)
+    verdict = {"kind": pair.kind, "message": pair.message}
+    return (homography or fields) | verdict | {"fit": fields, "homography": homography}
 
 
 def detection_fields(found: Detection) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """What can be fitted: the protocol, and one model a file."""
 
 from gpuransac.models.absolute_pose import AbsolutePose, AbsolutePoseParams
-from gpuransac.models.affine import Affine, Rigid, Similarity
+from gpuransac.models.affine import Affine, Rigid, Similarity, SimilarityParams, Translation
 from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.base import Frame, Model, StagedModel
+from gpuransac.models.cameras import Camera
 from gpuransac.models.catenary import Catenary, CatenaryParams
 from gpuransac.models.circle import Circle, CircleParams
 from gpuransac.models.cone import Cone, ConeParams
@@ -28,6 +29,7 @@ __all__ = [
     "Affine",
     "AnyModel",
     "ArrayModel",
+    "Camera",
     "Catenary",
     "CatenaryParams",
     "Circle",
@@ -54,10 +56,12 @@ __all__ = [
     "RelativePoseParams",
     "Rigid",
     "Similarity",
+    "SimilarityParams",
     "Sphere",
     "SphereParams",
     "StagedModel",
     "Torus",
     "TorusParams",
     "TransformParams",
+    "Translation",
 ]

@@ -27,9 +27,11 @@ from gpuransac.formula import (
     unit,
     where,
 )
-from gpuransac.models.base import Frame, Model
-from gpuransac.models.matches import Match, applied, checked_camera, into
+from gpuransac.models.base import Columns, Frame, Model, as_variant
+from gpuransac.models.cameras import View, check_one_given, checked_camera, of_unknown_focal
+from gpuransac.models.matches import Match, applied, homogeneous, into
 from gpuransac.models.policy import OF_MATCHES
+lazy from gpuransac.models import focal_pose
 
 
 class AbsolutePoseParams(NamedTuple):
@@ -47,7 +49,8 @@ class AbsolutePoseParams(NamedTuple):
 class AbsolutePose(Model):
     """A camera's pose from ``(pixels, world)``, by reprojection distance in pixels.
 
-    `K` is a 3 x 3 matrix, or one for each problem. A point behind the camera is infinitely far off.
+    `K` is a 3 x 3 matrix or a `Camera`, or one for each problem. With a `principal_point` in its
+    place, the focal length is estimated too. A point behind the camera is infinitely far off.
     """
 
     sample_size = 3
@@ -57,15 +60,33 @@ class AbsolutePose(Model):
     measured_in = (0,)
     policy = OF_MATCHES._replace(solves_in_float64=True)
     has_twins = True  # a small flat target looks the same when it is flipped
-    per_problem = ("K",)
+    per_problem = ("K", "lens")
+    lens: Vector = None
+    finds_focal = False
 
-    def __init__(self, K: Any) -> None:
-        self.K = checked_camera("K", K)
+    def __init__(self, K: Any = None, *, principal_point: Any = None) -> None:
+        check_one_given("K", K, principal_point)
+        if K is None:
+            self.K, self.finds_focal, self.sample_size = of_unknown_focal(principal_point), True, 4
+            return
+        self.K, lens = checked_camera("K", K)
+        if lens is not None:
+            self.lens = lens
+
+    def for_columns(self, columns: Columns) -> Model:
+        super().for_columns(columns)
+        return as_variant(self, focal_pose.FocalPose) if self.finds_focal else self
+
+    def view(self, pose: Any) -> View:
+        return View(self.K, self.lens)
+
+    def rectify(self, match: Match) -> Match:
+        return View(self.K, self.lens).ideal(match[0]), match[1]
 
     def reframe(self, threshold: Number, image: Frame, world: Frame) -> None:
         self.K = into(image) @ self.K
 
-    def solve(self, *matches: Match) -> list[AbsolutePoseParams]:
+    def solve(self, *matches: Match) -> list[Any]:
         pixels, points = map(np.array, zip(*matches, strict=True))
         rays = np.array([unit(applied(inverse(self.K), pixel)) for pixel in pixels])
         poses = []
@@ -80,26 +101,28 @@ class AbsolutePose(Model):
         pixels, points = zip(*matches, strict=True)
         return np.fmin(least_gap(pixels), least_height(points))
 
-    def residual(self, pose: AbsolutePoseParams, match: Match) -> Vector:
-        pixel, point = match
-        *projected, depth = applied(self.K @ np.column_stack(pose), point)
-        return where(depth > 0, np.array(projected) * (1 / depth) - pixel, np.inf)
+    def residual(self, pose: Any, match: Match) -> Vector:
+        (pixel, point), view = match, self.view(pose)
+        *projected, depth = applied(view.K @ np.column_stack(pose[:2]), point)
+        offset = np.array(projected) * (1 / depth) - pixel
+        return where(depth > 0, view.stretch(pixel) @ offset, np.inf)
 
     def distance(self, pose: AbsolutePoseParams, match: Match) -> Number:
-        """The same, in an order that is slower but keeps the digits of map coordinates."""
-        pixel, point = match
-        *seen, depth = applied(np.column_stack(pose), point)
-        offset = self.K[:2, :2] @ seen / depth - (pixel - self.K[:2, 2])
+        """The same exactly, and in an order that keeps the digits of map coordinates."""
+        (pixel, point), view = match, self.view(pose)
+        *seen, depth = applied(np.column_stack(pose[:2]), point)
+        centered = view._replace(K=homogeneous(view.K[:2, :2], [0, 0]))
+        offset = centered.real(view.K[:2, :2] @ seen / depth) - (pixel - view.K[:2, 2])
         return where(depth > 0, norm(offset), np.inf)
 
-    def update(self, pose: AbsolutePoseParams, step: Vector) -> AbsolutePoseParams:
-        return AbsolutePoseParams(turn(pose.rotation, step[:3]), pose.translation + step[3:])
+    def update(self, pose: Any, step: Vector) -> Any:
+        rotation = turn(pose.rotation, step[:3])
+        return pose._replace(rotation=rotation, translation=pose.translation + step[3:6])
 
-    def restore(self, pose: AbsolutePoseParams, image: Frame, world: Frame) -> AbsolutePoseParams:
+    def restore(self, pose: Any, image: Frame, world: Frame) -> Any:
         rotation = axes(*pose.rotation)
-        return AbsolutePoseParams(
-            rotation, pose.translation * world.scale - rotation @ world.center
-        )
+        translation = pose.translation * world.scale - rotation @ world.center
+        return pose._replace(rotation=rotation, translation=translation)
 
 
 def _depths(rays: Vector, points: Vector) -> list[Vector]:

@@ -1,7 +1,8 @@
-"""Affine maps in 2D and 3D, and the similarities and rigid motions among them."""
+"""Affine maps in 2D and 3D, and the similarities, rigid motions and translations among them."""
 
 import copy
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -21,16 +22,42 @@ from gpuransac.models.matches import Match, TransformParams, applied, homogeneou
 from gpuransac.models.transform import Transform
 
 
+class SimilarityParams(TransformParams):
+    """``target = scale * rotation @ source + translation``."""
+
+    __slots__ = ()
+
+    @property
+    def scale(self) -> Any:
+        return np.linalg.norm(self.matrix[..., 0, :-1], axis=-1)
+
+    @property
+    def rotation(self) -> Any:
+        return self.matrix[..., :-1, :-1] / self.scale[..., None, None]
+
+    @property
+    def translation(self) -> Any:
+        return self.matrix[..., :-1, -1]
+
+    @property
+    def angle(self) -> Any:
+        """In 2D: the degrees by which x turns towards y."""
+        if self.matrix.shape[-1] != 3:
+            return None
+        return np.degrees(np.arctan2(self.matrix[..., 1, 0], self.matrix[..., 0, 0]))
+
+
 class Affine(Transform):
     """``dst = A @ src + t`` from ``(src, dst)`` in 2D or 3D, by distance in `dst`."""
 
     sample_size = 3
+    _params = TransformParams
 
     def solve(self, *matches: Match) -> list[TransformParams]:
         sources, targets = map(np.array, zip(*matches, strict=True))
         linear = self._linear_part(sources, targets)
         shift = targets.mean(axis=0) - linear @ sources.mean(axis=0)
-        return [TransformParams(homogeneous(linear, shift))]
+        return [self._params(homogeneous(linear, shift))]
 
     def clearance(self, *matches: Match) -> Number:
         return smallest(thickness(np.array(points)) for points in zip(*matches, strict=True))
@@ -71,6 +98,7 @@ class Similarity(Affine):
     """``dst = s R @ src + t``, with s positive and R a rotation, never a reflection."""
 
     sample_size = 2
+    _params = SimilarityParams
 
     def _sizes(self, dimension: int) -> tuple[int, int]:
         return dimension, dimension * (dimension + 1) // 2 + 1
@@ -87,6 +115,7 @@ class Rigid(Affine):
     """``dst = R @ src + t``, with R a rotation, never a reflection."""
 
     sample_size = 2
+    _params = SimilarityParams
     measured_in = (0, 1)
     framed_options = ("_slack",)
     _slack: Number = np.inf
@@ -111,3 +140,30 @@ class Rigid(Affine):
 
     def _moved(self, linear: Vector, step: Vector) -> Vector:
         return turn(linear, step)
+
+
+class Translation(Affine):
+    """``dst = src + t``."""
+
+    sample_size = 1
+    _params = SimilarityParams
+    measured_in = (0, 1)
+
+    def clearance(self, *matches: Match) -> Number:
+        return np.inf
+
+    def allows(self, params: TransformParams) -> Number:
+        return True
+
+    def residual(self, params: TransformParams, match: Match) -> Vector:
+        source, target = match
+        return source - target + params.matrix[:-1, -1]
+
+    def _sizes(self, dimension: int) -> tuple[int, int]:
+        return 1, dimension
+
+    def _linear_part(self, sources: Vector, targets: Vector) -> Vector:
+        return np.eye(sources.shape[1])
+
+    def _moved(self, linear: Vector, step: Vector) -> Vector:
+        return np.eye(len(linear))

@@ -65,6 +65,8 @@ class Model:
     """Matrix attributes that `fit_many` also takes stacked, with one for each problem."""
     may_be_undetermined = True
     """With `restore`: whether a fit is ambiguous if noise alone decides one of its parameters."""
+    loosest_focal = np.inf
+    """If a step ends in a relative change of a focal length: the largest standard error of that."""
     has_twins = False
     """Whether two solutions of one sample can both fit all inliers, as a plane's two poses do."""
     solves_with_normals = False
@@ -81,7 +83,14 @@ class Model:
 
     def distance(self, params: Any, row: Any, /) -> Number:
         """The distance that results report, for when `residual` is exact only near the model."""
-        return norm(np.ravel(np.asarray(self.residual(params, row), dtype=object)))
+        return norm(np.ravel(np.asarray(self.residual(params, self.rectify(row)), dtype=object)))
+
+    def rectify(self, row: Any, /) -> Any:
+        """A row as every formula but `distance` sees it, such as with its pixels undistorted.
+
+        This runs once for each row, so it may be costly. A row with a NaN is skipped.
+        """
+        return row
 
     def update(self, params: Any, step: Vector, /) -> Any:
         """The parameters after a refinement step, which must keep them valid."""

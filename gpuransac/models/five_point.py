@@ -13,13 +13,11 @@ from gpuransac.formula import (
     SturmChain,
     Vector,
     checkpoint,
-    cofactors,
     combination,
     determinant,
     eliminate,
-    evaluate,
-    longest,
 )
+from gpuransac.formula.polynomials import null_vector_at
 from gpuransac.models.matches import epipolar_basis
 
 _ELIMINATED = ("xxx", "yyy", "xxy", "xyy", "xxz", "xx", "yyz", "yy", "xyz", "xy")
@@ -56,7 +54,7 @@ class Essentials(NamedTuple):
             for at in (0, 2, 4)
         ]
         polynomial = determinant([[_in_z(x) for x in row] for row in equations]).coefficients()
-        flat = np.array([np.concatenate(row) for row in equations])
+        flat = np.concatenate([part for row in equations for part in row])
         return cls(basis, flat, polynomial, np.array(SturmChain.of(polynomial)))
 
     @property
@@ -65,8 +63,7 @@ class Essentials(NamedTuple):
 
     def matrix(self, index: Number) -> Vector:
         z = SturmChain(*self.chain).root(self.polynomial, index)
-        at_z = [[evaluate(part, z) for part in np.split(row, [4, 8])] for row in self.equations]
-        x, y, w = longest(cofactors(at_z))
+        x, y, w = null_vector_at(self.equations, [[3, 3, 4]] * 3, z)
         return sum(
             matrix * factor for matrix, factor in zip(self.basis, (x, y, z * w, w), strict=True)
         )

@@ -52,8 +52,8 @@ def check_problem_count(model: Any, problems: int) -> None:
             )
 
 
-def for_problem(model: Any, problem: int) -> Any:
-    """A copy of the model with just that problem's options."""
+def for_problem(model: Any, problem: Any) -> Any:
+    """A copy of the model with just that problem's options, or those of an array of problems."""
     model = copy.copy(model)
     for name, value in _stacked(model).items():
         object.__setattr__(model, name, value[problem])

@@ -35,6 +35,7 @@ class Signature(NamedTuple):
     residual_size: int
     checkpoints: int
     powers: int
+    rectifies: bool
 
 
 def sampled_columns(model: Model, columns: Columns) -> Columns:
@@ -81,7 +82,9 @@ def signature(model: Model, options: NumericOptions, columns: Columns) -> Signat
     results += [*map(flatten, solutions), *moved, residual]
     results += [model.clearance(*sample), model.accepts(params, *sample), model.allows(params)]
     results += [model.admits(params, row), model.distance(params, row)]
-    results += [[entry, *ends] for entry, ends in model.leeway(params).items()]
+    rectified = flatten(model.rectify(row))
+    rectifies = any(x is not y for x, y in zip(rectified, rows[0], strict=False))
+    results += [rectified, *[[entry, *ends] for entry, ends in model.leeway(params).items()]]
     model.reframe(unknowns("threshold", 1)[0], *frames)
     results.append(options.read(model))
     serials = tuple(tuple(as_node(tape, x).serial for x in np.ravel(r)) for r in results)
@@ -94,6 +97,7 @@ def signature(model: Model, options: NumericOptions, columns: Columns) -> Signat
         np.size(residual),
         len(checkpoints),
         tape.count("power"),
+        rectifies,
     )
 
 

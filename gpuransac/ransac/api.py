@@ -30,6 +30,7 @@ def fit(
     max_false_alarms: float | None = 1,
     sample_size: int | float | None = None,
     quality: Any = None,
+    initial: Any = None,
     normals: Any = "auto",
     max_angle: float = DEFAULT_MAX_ANGLE,
     seed: int | None = 0,
@@ -55,6 +56,8 @@ def fit(
             hold more models that are as well supported. None turns that test off.
         sample_size: A count, or a float share. One above the minimum is fitted by least squares.
         quality: A score for each row, higher for a likelier inlier, which guides the sampling.
+        initial: The `params` of an earlier fit, such as the last frame's, or None. It is tried
+            first, and kept only if the search finds nothing better.
         normals: For a surface in 3D, an (N, 3) array: a row then supports a model only if their
             normals agree. "auto" estimates them for a `Cone` or a `Torus`, and None goes by
             distance alone.
@@ -86,7 +89,7 @@ def fit(
     problems, backend = one_problem(data), named(backend)
     with device_for(backend, problems.device), progress_bar(1, progress) as bar:
         job = Job.checked(model, problems, threshold, quality, seed, backend, keywords)
-        job = job.with_normals(normals, max_angle)
+        job = job.with_normals(normals, max_angle).starting_from(initial)
         outcomes = job.within_memory(_fit_batch, FIRST, bar)
     return Fit(job.call(), 0, outcomes[-1], 0)
 
@@ -96,6 +99,7 @@ def fit_many(
     problems: Any,
     threshold: Any,
     *,
+    mask: Any = None,
     confidence: float = 0.999,
     min_iterations: int | None = None,
     max_iterations: int | None = None,
@@ -103,6 +107,7 @@ def fit_many(
     max_false_alarms: float | None = 1,
     sample_size: int | float | None = None,
     quality: Any = None,
+    initial: Any = None,
     normals: Any = "auto",
     max_angle: float = DEFAULT_MAX_ANGLE,
     seed: int | None = 0,
@@ -117,8 +122,9 @@ def fit_many(
         model: What to fit.
         problems: A list with each problem's data, or that data stacked as (B, N, D) arrays and
             padded with NaN.
-        threshold: "auto", one for all problems, or one for each. So are `quality` and cameras.
-            `normals` has an array for each.
+        threshold: "auto", one for all problems, or one for each. So are `quality`, `initial`
+            and cameras. `normals` has an array for each.
+        mask: For stacked problems, (B, N) booleans that are false for the rows of padding.
     """
     keywords = Keywords(
         confidence,
@@ -130,10 +136,10 @@ def fit_many(
         history,
         memory_budget,
     )
-    problems, outcomes = many_problems(problems), list[Outcome]()
+    problems, outcomes = many_problems(problems, mask), list[Outcome]()
     with device_for(backend, problems.device), progress_bar(len(problems.counts), progress) as bar:
         job = Job.checked(model, problems, threshold, quality, seed, backend, keywords)
-        job = job.with_normals(normals, max_angle)
+        job = job.with_normals(normals, max_angle).starting_from(initial)
         job.within_memory(_fit_the_rest, outcomes, bar)
     return Fits(job.call(), outcomes)
 
@@ -150,7 +156,7 @@ def _fit_the_rest(job: Job, outcomes: list[Outcome], bar: Progress | None) -> No
 
 def _fit_batch(job: Job, members: Array, bar: Progress | None) -> list[Outcome]:
     model, _, runner, task = job
-    estimator, problems, _, _, options, _, _ = task
+    estimator, problems, _, _, options, *_ = task
     if estimator is None or not problems.counts.item(members.item(0)):
         size = rows_for(options.sample_size, 0, model.sample_size)
         return [Outcome.without_rows(members, size, task.thresholds_of(members))]

@@ -32,6 +32,8 @@ class Task(NamedTuple):
     options: Options
     quality: Problems | None = None
     after_each: Callable[[Workspace], None] | None = None
+    initial: Array = None
+    """A row of parameters for each problem."""
 
     def write_constants(self, members: Array, constants: Array) -> None:
         """A row for each: its threshold, and then the model's numbers."""
@@ -55,7 +57,7 @@ class Task(NamedTuple):
 
 def fit_members(task: Task, members: Array, precision: Any = None) -> list[Outcome]:
     """A later outcome replaces an earlier one."""
-    estimator, problems, _, _, options, quality, _ = task
+    estimator, problems, _, _, options, quality, *_ = task
     if type(options.sample_size) is float:
         return [x for own, alike in _by_sample_size(task, members) for x in fit_members(own, alike)]
     precision = precision or (np.float32 if estimator.framed else np.float64)
@@ -103,7 +105,7 @@ def _by_sample_size(task: Task, members: Array) -> Iterator[tuple[Task, Array]]:
 
 
 def _fit(task: Task, plan: Plan, members: Array, sizes: list[int]) -> list[Outcome]:
-    estimator, problems, _, numbers, options, quality, after_each = task
+    estimator, problems, _, numbers, options, quality, after_each, initial = task
     search, rows, fields = plan.search, max(sizes), 1 + numbers.shape[1]
     workspace, constants = plan.opened(_PREPARE, len(sizes), sizes, options.seed, fields)
     task.write_constants(members, constants)
@@ -114,6 +116,8 @@ def _fit(task: Task, plan: Plan, members: Array, sizes: list[int]) -> list[Outco
             workspace.put(name, source.stack(members, estimator.backend.xp).mT)
         else:
             source.write(members, workspace.input(name, source.width, rows, True))
+    if options.has_initial:
+        workspace.input("initial", initial.shape[1], 1)[:, :, 0] = initial[members]
 
     if options.history:
         search = search._replace(history=History(estimator, len(sizes)))

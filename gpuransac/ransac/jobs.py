@@ -12,6 +12,7 @@ from gpuransac.backends.probing import is_out_of_memory
 from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import check_problem_count
+from gpuransac.ransac.data.initial import initial_rows
 from gpuransac.ransac.data.normals import are_given, checked_angle, with_normals
 from gpuransac.ransac.data.problems import Problems, Stacked
 from gpuransac.ransac.data.quality import qualities
@@ -83,6 +84,13 @@ class Job(NamedTuple):
         return self._replace(
             task=Task(estimator, problems, thresholds, numbers, options, self.task.quality)
         )
+
+    def starting_from(self, initial: Any) -> Job:
+        if initial is None or not (task := self.task).estimator:
+            return self
+        rows = initial_rows(initial, task.estimator.layout, len(task.problems.counts))
+        options = task.options._replace(has_initial=True)
+        return self._replace(task=task._replace(options=options, initial=rows))
 
     def with_budget(self, budget: int) -> Job:
         options = self.task.options._replace(memory_budget=budget)

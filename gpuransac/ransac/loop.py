@@ -13,6 +13,7 @@ from gpuransac.ransac.stages import (
     preparation,
     sampling,
     termination,
+    tracking,
     verification,
 )
 from gpuransac.ransac.state import Phase, Search
@@ -57,6 +58,7 @@ PHASES: dict[int, Callable[[Search, State], None]] = {
     Phase.ERASE_HUBS: many_to_one.erase_hubs,
     Phase.RANK: preparation.rank,  # by quality, for PROSAC
     Phase.START: preparation.start,  # in place of those, for rows that are prepared already
+    Phase.TRY_INITIAL: tracking.try_initial,
     Phase.SAMPLE: sample,
     Phase.SAMPLE_WIDELY: sample,  # unrecorded, so that a few long searches can fill a device
     Phase.BREAK_TIES: verification.break_ties,  # on all rows, if the subsample cannot

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.arguments import checked_count, checked_number
-from gpuransac.backends import on_host
+from gpuransac.arguments import checked_count, checked_number, for_numpy
 
 DEFAULT_MAX_ITERATIONS = 100_000
 
@@ -51,6 +50,7 @@ class Options(NamedTuple):
     """A step of "auto" or of `detect`: spikes are gone already, and ambiguity does not matter."""
     sought_share: float = 0.0
     """Of the rows: a model with fewer inliers is of no use."""
+    has_initial: bool = False
     seed: int = 0
 
     def findable_share(self, sample_size: int) -> float:
@@ -124,7 +124,7 @@ def checked_thresholds(threshold: Any, problems: int) -> Any:
     """One float, or an array with one for each problem."""
     if type(threshold) is float and 0 < threshold < np.inf:
         return threshold
-    values = np.asarray(on_host(threshold))
+    values = np.asarray(for_numpy(threshold))
     if values.dtype.kind not in "fiu":
         raise TypeError(f'threshold must be a positive number or "auto", not {threshold!r}')
     if values.shape not in ((), (problems,)):

@@ -98,6 +98,12 @@ def explain(reason: str | None, now: Statistics) -> str:
                 f"structure would hold {false_alarms(now.log_false_alarms):.2g} such models. "
                 "Check the model, the data's columns and the threshold, or raise max_iterations."
             )
+        case "ambiguous" if now.is_imprecise:
+            return (
+                f"{found} of the best model, but they do not determine its focal length, as when "
+                "a camera slides without turning, circles a point, or faces a flat scene. Give "
+                "the camera's matrix, or take another view."
+            )
         case "ambiguous" if now.is_undetermined:
             return (
                 f"{found} of the best model, but many others fit them as well: to within their "

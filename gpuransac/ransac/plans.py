@@ -81,7 +81,15 @@ def _planned(
     size, budget, is_large = int(options.sample_size), options.memory_budget, rows > ROW_CLASSES[-1]
     most = subsample_size(options, size) if size == estimator.sample_size else MOST_ROWS
     search = Search(
-        estimator, size, precision, is_guided, rows > most, is_large, options.is_trial, budget
+        estimator,
+        size,
+        precision,
+        is_guided,
+        rows > most,
+        is_large,
+        options.is_trial,
+        options.has_initial,
+        budget,
     )
     request = np.array(_request(search, options, epsilon, most), float)
     is_narrow = estimator.is_recordable and estimator.width <= _MOST_RECORDED_COLUMNS

@@ -10,16 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuransac import backends
+from gpuransac.arguments import is_tensor
 from gpuransac.backends import Array, device_of, module_of
 from gpuransac.models import AnyModel
 from gpuransac.models.layout import Layout, as_dict
 from gpuransac.models.options import for_problem
+from gpuransac.ransac.data.conversion import as_numbers
 from gpuransac.ransac.data.problems import Grids, on_grid
 from gpuransac.ransac.estimators.choosing import distances
 from gpuransac.ransac.history import Improvement
 from gpuransac.ransac.outcome import REASONS, Outcome, explain, false_alarms, merged
 from gpuransac.ransac.standard_errors import normal_equations
 from gpuransac.ransac.state import Statistics, Status, of_host
+lazy from gpuransac.pairs import triangulation
 
 
 class Call(NamedTuple):
@@ -165,11 +168,21 @@ class Fit:
 
     def transform(self, points: Any) -> Array:
         """Map points by the model, if it is a transform."""
-        return self._method("transform", "transform")(points)
+        return self._method("transform", "transform")(as_numbers(points, "points"))
+
+    def triangulate(self, matches: Any, *, min_parallax: float | None = None) -> Array:
+        """The (N, 3) points of matches ``(x1, x2)`` under a `RelativePose`.
+
+        They are in the first camera's frame, in units of the baseline. One is NaN if it is behind
+        either camera, or if its rays meet at under `min_parallax` degrees. By default, that is the
+        angle that the threshold can explain. Outliers get points too, so mask them with `inliers`.
+        """
+        facts = self._require_params(), matches, self.backend, self.threshold, min_parallax
+        return triangulation.triangulated(self.model, *facts)
 
     def predict(self, X: Any) -> Array:
         """The targets of new rows, if the model is a regression."""
-        return self._method("predict", "regression")(X)
+        return self._method("predict", "regression")(as_numbers(X, "X") if is_tensor(X) else X)
 
     def _method(self, name: str, kind: str) -> Any:
         if not hasattr(self._require_params(), name):
@@ -280,6 +293,10 @@ class Fits(Sequence[Fit]):
         if not len(self):
             return np.empty((0, 0))
         return on_grid(self._stacked_residuals(), self._call.grids.get(0))
+
+    def in_batches(self) -> Iterator[Outcome]:
+        """As the engine left them. A later one replaces an earlier one."""
+        return iter(self._outcomes)
 
     def __len__(self) -> int:
         return len(self._call.rows)

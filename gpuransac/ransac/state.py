@@ -19,20 +19,21 @@ class Phase(IntEnum):
     ERASE_HUBS = 2
     RANK = 3
     START = 4
-    SAMPLE = 5
-    SAMPLE_WIDELY = 6
-    BREAK_TIES = 7
-    COMPLETE = 8
-    OPTIMIZE = 9
-    VALIDATE = 10
-    RECOUNT = 11
-    SETTLE = 12
-    SEEK_RIVALS = 13
-    WEIGH_RIVALS = 14
-    FINISH = 15
-    FINISH_SIMPLER = 16
-    FINISH_RIVAL = 17
-    FINISH_CORE = 18
+    TRY_INITIAL = 5
+    SAMPLE = 6
+    SAMPLE_WIDELY = 7
+    BREAK_TIES = 8
+    COMPLETE = 9
+    OPTIMIZE = 10
+    VALIDATE = 11
+    RECOUNT = 12
+    SETTLE = 13
+    SEEK_RIVALS = 14
+    WEIGH_RIVALS = 15
+    FINISH = 16
+    FINISH_SIMPLER = 17
+    FINISH_RIVAL = 18
+    FINISH_CORE = 19
 
 
 class Status(IntEnum):
@@ -114,6 +115,8 @@ class Statistics(NamedTuple):
     is_weak: Number
     """Most inliers say nothing of some direction in which the model can change."""
     is_undetermined: Number
+    is_imprecise: Number
+    """The inliers say too little of a focal length."""
     is_simpler: Number
     has_rival: Number
     has_model: Number
@@ -165,12 +168,17 @@ class Search(NamedTuple):
     """The rows are not worth a copy."""
     is_trial: bool = False
     """A step of "auto" or of `detect`: spikes are gone already, and ambiguity does not matter."""
+    has_initial: bool = False
     memory_budget: int = 0
     history: Any = None
 
     @property
     def backend(self) -> Backend:
         return self.estimator.backend
+
+    @property
+    def after_ranking(self) -> Phase:
+        return Phase.TRY_INITIAL if self.has_initial else Phase.SAMPLE
 
     def on(self, backend: Backend) -> Search:
         return self._replace(estimator=self.estimator.on(backend))

@@ -30,7 +30,8 @@ def test_every_model_fits_a_table(plant):
         ),
         planted.wide_linear: "--target 8,9",
     }.get(plant, "")
-    for option, name in zip(("--camera", "--camera2"), case.model.per_problem, strict=False):
+    cameras = [name for name in case.model.per_problem if name[0] == "K"]
+    for option, name in zip(("--camera", "--camera2"), cameras, strict=False):
         options += f" {option} {listed(getattr(case.model, name))}"
     name = NAMES[type(case.model)]
     result = run(f"fit {name} data.txt --threshold 0.1 --json --labels l.npy {options}")

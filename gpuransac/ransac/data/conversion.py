@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac import backends
+from gpuransac.arguments import detached, is_tensor
 from gpuransac.backends import Array, module_of
 
 _DLPACK_CUDA_DEVICES = (2, 13)  # device memory and managed memory
@@ -28,6 +29,7 @@ def as_numbers(data: Any, name: str) -> Array:
 
 
 def _as_array(data: Any) -> Array:
+    data = detached(data) if is_tensor(data) else data
     if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES:
         return data if module_of(data) is not np else backends.cupy().from_dlpack(data)
     if hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):

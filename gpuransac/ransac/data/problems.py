@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from math import prod
 from threading import Lock
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac import backends
-from gpuransac.backends import Array, device_of
+from gpuransac.backends import Array, device_of, module_of
 from gpuransac.models.base import Columns, describe_columns, total_columns
 from gpuransac.ransac.data.conversion import as_numbers
 
@@ -160,7 +161,11 @@ def on_grid(per_row: Array, grid: tuple[int, int] | None) -> Array:
     return per_row if grid is None else per_row.reshape(*per_row.shape[:-1], *grid)
 
 
-def many_problems(problems: Any) -> Problems:
+def many_problems(problems: Any, mask: Any = None) -> Problems:
+    if mask is not None:
+        return _masked(many_problems(problems), as_numbers(mask, "mask"))
+    if isinstance(problems, Problems):
+        return problems
     if isinstance(problems, list):
         if alike := _if_alike(problems):
             return Listed(alike, {}, are_alike=True)
@@ -178,6 +183,23 @@ def many_problems(problems: Any) -> Problems:
     if len(parts) == 1 and parts[0].ndim == 2 and isinstance(problems, tuple):
         raise ValueError("problems must be a list; a tuple holds the arrays of stacked problems")
     return Stacked(parts, grid)
+
+
+def _masked(problems: Problems, mask: Array) -> Stacked:
+    """With NaN for the padding, whatever it held."""
+    if not isinstance(problems, Stacked):
+        raise ValueError(
+            "mask is for problems that are stacked as (B, N, D) arrays, not for a list"
+        )
+    shape, grid = problems.parts[0].shape[:2], problems.grids.get(0)
+    if mask.shape != (wanted := (shape[0], *grid) if grid else shape):
+        raise ValueError(f"mask must have the shape {wanted}, not {mask.shape}")
+    if mask.dtype != bool and not ((mask == 0) | (mask == 1)).all():
+        raise ValueError("mask must be true or 1 for each real row, and false or 0 for padding")
+    with problems.device or nullcontext():
+        first, *others = problems.parts
+        is_row = _moved(mask, xp := module_of(first)).reshape(*shape, *[1] * (first.ndim - 2)) != 0
+        return Stacked([xp.where(is_row, first, np.nan), *others], grid)
 
 
 def _if_alike(problems: list[Any]) -> list[tuple[Array, ...]]:

@@ -72,6 +72,7 @@ class Estimator(ABC):
     """Whether a `strict` score can be lower, since the model refuses some rows that are near it."""
     framed: TracedModel | None = None
     """The model, if it may see centred and scaled rows."""
+    loosest_focal = np.inf
     is_recordable = False
     needs_normals = False
     """Whether the solver takes normals that are not among the model's own columns."""
@@ -122,6 +123,14 @@ class Estimator(ABC):
     def ignores_copies(self) -> bool:
         """A regression's equal rows are data, and a model of one row may be the commonest."""
         return self.sample_size > 1 and not self.is_regression
+
+    def rectified(self, table: Array, lanes: Lanes, constants: Array) -> Array:
+        """A table of the data's rows, as `Model.rectify` gives them."""
+        return table
+
+    def misses(self, params: Array, rows: Rows, frame: Array, constants: Array) -> Array:
+        """About the distances of normalised rows from parameters in the data's frame."""
+        return self.distances(params, rows.table, rows.lanes, constants)
 
     def midway(self, first: Array, second: Array, rows: Rows) -> Array:
         """Between two (problems, parameters) models."""

@@ -1,5 +1,6 @@
 """Putting a model on a backend, and measuring new rows against fitted parameters."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -105,6 +106,22 @@ def like_input(array: Array, problems: Problems) -> Array:
 
 
 def distances(model: AnyModel, params: Any, data: Any, columns: Columns, name: str) -> Array:
+    def measure(estimator: Estimator, *arguments: Any) -> Array:
+        return estimator.distances(*arguments)[0, 0]
+
+    return for_each_row(measure, model, params, data, columns, name)
+
+
+def for_each_row(
+    work: Callable[..., Array],
+    model: AnyModel,
+    params: Any,
+    data: Any,
+    columns: Columns,
+    name: str,
+    threshold: float = np.nan,
+) -> Array:
+    """What `work` makes of new rows. It gets an estimator, and the arguments of its `distances`."""
     problems = one_problem(data)
     if problems.columns not in (columns, None):
         raise ValueError(
@@ -119,12 +136,11 @@ def distances(model: AnyModel, params: Any, data: Any, columns: Columns, name: s
         except backends.BackendError:  # the fit was pickled on another machine
             backend = backends.choose("auto", rows=0, on_device=False)
         estimator, own = estimator_for(model, columns, backend)
-        numbers = np.concatenate([np.ravel(part) for part in params])
+        numbers = backend.xp.asarray(np.concatenate([np.ravel(part) for part in params])[None])
         table = problems.stack(FIRST, backend.xp).transpose(0, 2, 1)
-        lanes = backend.lanes(problems.counts)
-        constants = backend.xp.asarray(np.append(np.nan, own)[None])
-        found = estimator.distances(backend.xp.asarray(numbers[None]), table, lanes, constants)
-        return on_grid(like_input(found[0, 0], problems), problems.grids.get(0))
+        constants = backend.xp.asarray(np.append(threshold, own)[None])
+        found = work(estimator, numbers, table, backend.lanes(problems.counts), constants)
+        return on_grid(like_input(found, problems), problems.grids.get(0))
 
 
 def signed_residuals(model: AnyModel, params: Any, points: Array) -> Array:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes
-from gpuransac.formula import Number, Vector, all_finite, unit, where
+from gpuransac.formula import Number, Vector, all_finite, norm, unit, where
 from gpuransac.formula.program import Table
-from gpuransac.models.base import Model, total_columns
+from gpuransac.models.base import Model, as_row, flatten, total_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.traced import TracedModel, is_users
 from gpuransac.ransac.data.rows import Rows, Setting
@@ -62,6 +62,19 @@ class Formulas:
     def residual(self, lane: Number, params: Vector, table: Table, options: Vector) -> Vector:
         return self.traced.residual(self.traced.bind(options[1:]), params, table[lane])
 
+    def rectify(self, lane: Number, table: Table, constants: Vector) -> Vector:
+        row = as_row(table[lane], self.traced.columns)
+        return flatten(self.traced.bind(constants[1:]).rectify(row))
+
+    def miss(
+        self, lane: Number, params: Vector, table: Table, frame: Any, constants: Vector
+    ) -> Number:
+        fields = table[lane][: total_columns(self.traced.columns)]
+        if frame is not None:
+            center, scale, _ = np.split(frame, 3)
+            fields = center + scale * fields
+        return norm(self.traced.residual(self.traced.bind(constants[1:]), params, fields))
+
     def distance(self, lane: Number, params: Vector, table: Table, constants: Vector) -> Number:
         distance = self.traced.distance(self.traced.bind(constants[1:]), params, table[lane])
         return where(all_finite(table[lane]), distance, np.nan)
@@ -101,6 +114,7 @@ class FormulaEstimator(Estimator):
         self.needs_normals = model.solves_with_normals and len(self.columns) == 1
         self.is_strict = type(model).admits is not Model.admits and not self._is_always_strict
         self.framed = traced if traced.is_framed else None
+        self.loosest_focal = model.loosest_focal
         self.is_regression = bool(model.features_in)
         # Noise can be compared with the rows' spread only where they share their units.
         if traced.is_framed and model.may_be_undetermined and self.dof <= _MOST_CONDITIONED:
@@ -164,6 +178,15 @@ class FormulaEstimator(Estimator):
     def polish(self, models: Array, lanes: Lanes, rows: Rows, passes: int) -> tuple[Array, Array]:
         state = self._polisher.run(self.backend, models, lanes, rows, passes)
         return state[:, PARAMS][:, : models.shape[1]], state
+
+    def rectified(self, table: Array, lanes: Lanes, constants: Array) -> Array:
+        if not self.formulas.traced.signature.rectifies:
+            return table
+        return self.backend.map(self.formulas.rectify, lanes, table, constants, dtype=np.float64)
+
+    def misses(self, params: Array, rows: Rows, frame: Array, constants: Array) -> Array:
+        arrays = params, rows.table, frame if self.framed else None, constants
+        return self.backend.map(self.formulas.miss, rows.lanes, *arrays)
 
     def midway(self, first: Array, second: Array, rows: Rows) -> Array:
         return self.backend.once(self.formulas.midway, first, second, rows.setting)[:, :, 0]

@@ -10,6 +10,7 @@ from gpuransac.formula.program import Formula, Table
 from gpuransac.ransac.data.rows import Rows
 from gpuransac.ransac.estimators.base import PARAMS, Estimator
 from gpuransac.ransac.state import Search, Status, constants_of, first_of, read, request_of
+from gpuransac.ransac.validation.precision import is_imprecise
 
 _PASSES = 30
 
@@ -55,7 +56,9 @@ def _finish(search: Search, state: State, estimator: Estimator, model: Array) ->
     params = state.report[:, : estimator.layout.size, 0]
     state.residuals = estimator.distances(params, state.raw, lanes, constants)
     support = backend.total(_is_inlier, lanes, state.residuals, constants[:, 0])
-    state.statistics = backend.once(_judged, state.statistics, request_of(state), support)
+    arrays = state.report, rows, state.residuals, lanes, constants[:, 0]
+    facts = request_of(state), support, is_imprecise(estimator, *arrays)
+    state.statistics = backend.once(_judged, state.statistics, *facts)
 
 
 @cache
@@ -70,14 +73,17 @@ def _is_inlier(lane: Number, row: Number, residuals: Table, threshold: Number) -
     return residuals[row][0] <= threshold
 
 
-def _judged(lane: Number, statistics: Table, request: Vector, support: Table) -> list[Number]:
+def _judged(
+    lane: Number, statistics: Table, request: Vector, support: Table, is_loose: Table | None
+) -> list[Number]:
     now, asked = read(statistics, request)
+    now = now._replace(is_imprecise=0.0 if is_loose is None else is_loose[0][0])
     has_too_few = support[0][0] < now.min_inliers
     status = first_of(
         (has_too_few & (now.min_inliers > now.sample_size), Status.TOO_FEW_INLIERS),
         (now.log_false_alarms > asked.log_max_false_alarms, Status.NO_STRUCTURE),
         (has_too_few, Status.TOO_FEW_INLIERS),
-        (now.is_undetermined + now.has_rival > 0, Status.AMBIGUOUS),
+        (now.is_undetermined + now.is_imprecise + now.has_rival > 0, Status.AMBIGUOUS),
         otherwise=Status.OK,
     )
     return now.after(phase=DONE, status=status, has_model=1.0, support=support[0][0])

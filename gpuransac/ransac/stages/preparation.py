@@ -37,9 +37,10 @@ _SHARE_OUT_OF_REACH = 1e-3  # of a float32 subsample's rows; with more, it is ma
 
 def prepare(search: Search, state: State) -> None:
     """As if all rows were usable, which is checked on the way."""
-    backend, raw = search.backend, state.raw
+    backend = search.backend
     state.raw_count = backend.once(_raw_count, request_of(state))
     lanes = search.raw_lanes(state)
+    raw = search.estimator.rectified(state.raw, lanes, constants_of(state))
     rows = raw if search.is_large else backend.cast(raw, np.float64, lanes)
     flaws = [backend.total(_is_not_finite, lanes, raw)]
     if _ignores_copies(search):
@@ -49,12 +50,11 @@ def prepare(search: Search, state: State) -> None:
 
 def clean(search: Search, state: State) -> None:
     backend, lanes = search.backend, search.raw_lanes(state)
-    (indices, kept), finite = usable(backend, state.raw, lanes, _ignores_copies(search))
+    raw = search.estimator.rectified(state.raw, lanes, constants_of(state))
+    (indices, kept), finite = usable(backend, raw, lanes, _ignores_copies(search))
     kept = kept._replace(width=min(kept.width, state.raw.shape[2]))
     quality = backend.take(state.quality, indices, kept) if search.is_guided else None
-    _take_subsample(
-        search, state, backend.take(state.raw, indices, kept), quality, kept, finite, []
-    )
+    _take_subsample(search, state, backend.take(raw, indices, kept), quality, kept, finite, [])
 
 
 def usable(
@@ -79,7 +79,7 @@ def rank(search: Search, state: State) -> None:
     is_row = xp.arange(width) < state.subsample_count
     order = xp.argsort(xp.where(is_row, state.ranks[:, :, :width], np.inf), kind="stable")
     state.subsample = backend.take(rows.table, order, rows.lanes)
-    state.statistics = going_to(backend, state.statistics, Phase.SAMPLE)
+    state.statistics = going_to(backend, state.statistics, search.after_ranking)
 
 
 def start(search: Search, state: State) -> None:
@@ -152,12 +152,12 @@ def _begin(search: Search, state: State, finite: Array, rows: Array, *troubles: 
     state.top = backend.cast(state.optima[:, :1, :1], search.precision)
     is_ranked = search.is_guided and state.ranks is not None
     arrays = request_of(state), constants_of(state)[:, 0], finite, rows, *troubles
-    statistics = backend.once(_starter(is_ranked), *arrays)
+    statistics = backend.once(_starter(Phase.RANK if is_ranked else search.after_ranking), *arrays)
     termination.plan_first_round(search, state, statistics)
 
 
 @cache
-def _starter(is_ranked: bool) -> Formula:
+def _starter(following: int) -> Formula:
     def first_statistics(
         lane: Number,
         request: Vector,
@@ -181,7 +181,7 @@ def _starter(is_ranked: bool) -> Formula:
             (sum(flaws) > 0, Phase.CLEAN),
             (status > 0, DONE),
             (hubs > 0, Phase.ERASE_HUBS),
-            otherwise=Phase.RANK if is_ranked else Phase.SAMPLE,
+            otherwise=following,
         )
         return now.after(
             phase=phase,

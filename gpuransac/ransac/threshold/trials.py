@@ -93,6 +93,7 @@ class _Trials:
             history=False,
             max_false_alarms=np.inf,
             is_trial=True,
+            has_initial=False,
         )
         self._is_row = xp.arange(lanes.width) < lanes.counts[:, None]
         rows = xp.where(self._is_row[..., None], raw, np.inf)

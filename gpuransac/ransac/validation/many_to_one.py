@@ -44,7 +44,7 @@ def without_hubs(estimator: Estimator, rows: Rows, sharers: Array) -> Array:
 
 def erase_hubs(search: Search, state: State) -> None:
     state.subsample = without_hubs(search.estimator, search.subsample(state), state.sharers)
-    following = Phase.RANK if search.is_guided else Phase.SAMPLE
+    following = Phase.RANK if search.is_guided else search.after_ranking
     state.statistics = going_to(search.backend, state.statistics, following)
 
 
