@@ -89,7 +89,7 @@ def _categories(X: Array, weights: Array) -> list[Array]:
 
 def _fit(estimator: Any, X: Array, y: Array, weights: Array) -> None:
     """As ``estimator.fit``, whose checks alone would cost more than a small search."""
-    if estimator.positive or len(X) <= X.shape[1] + 1:
+    if estimator.positive or estimator.tol != _RANK_TOLERANCE or len(X) <= X.shape[1] + 1:
         estimator.fit(X, y, weights)
         return
     features = X.shape[1]

@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import linear_model
+from sklearn import config_context, linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
+from sklearn.linear_model.tests import test_ransac as theirs
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuransac as gr
@@ -119,18 +121,17 @@ def test_noise_is_fitted_with_a_warning():
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("estimator", linear_model.Ridge()),
-        ("loss", np.subtract),
+        ("estimator", "ridge"),
         ("loss", "huber"),
-        ("is_data_valid", print),
-        ("is_model_valid", print),
+        ("is_data_valid", True),
+        ("stop_n_inliers", -1),
         ("min_samples", 201),
         ("residual_threshold", -1),
         ("max_trials", 0),
         ("stop_probability", 2),
     ],
 )
-def test_what_is_not_supported_is_refused_by_name(name, value):
+def test_a_bad_parameter_is_refused_by_name(name, value):
     with pytest.raises(ValueError, match=name):
         gr.RANSACRegressor(**{name: value}).fit(*table()[:2])
 
@@ -173,3 +174,64 @@ def test_the_default_threshold_keeps_the_good_rows_of_small_tables():
         y[:bad] += 10
         kept.append(gr.RANSACRegressor(random_state=0).fit(X, y).inlier_mask_[bad:].mean())
     assert np.count_nonzero(np.array(kept) < 0.7) <= 1
+
+
+def their_cases():
+    for name, test in vars(theirs).items():
+        if name.startswith("test_"):
+            values = [x for mark in getattr(test, "pytestmark", []) for x in mark.args[1]]
+            marks = [pytest.mark.xfail(strict=True)] * (name == "test_ransac_max_trials")
+            for arguments in [(x,) for x in values] or [()]:
+                yield pytest.param(test, arguments, id=name, marks=marks)
+
+
+@pytest.mark.parametrize(("test", "arguments"), list(their_cases()))
+def test_scikit_learns_own_tests_pass(test, arguments, monkeypatch):
+    monkeypatch.setattr(theirs, "RANSACRegressor", gr.RANSACRegressor)
+    test(*arguments)
+
+
+def test_another_estimator_gets_scikit_learns_result():
+    X, y, _ = table()
+    settings = {"min_samples": 5, "stop_probability": 0.99, "random_state": 0}
+    ours, plain = (
+        x.RANSACRegressor(linear_model.Ridge(), **settings).fit(X, y) for x in (gr, linear_model)
+    )
+    np.testing.assert_array_equal(ours.predict(X), plain.predict(X))
+    assert ours.residual_threshold_ == np.median(abs(y - np.median(y)))
+
+
+def test_a_larger_sample_takes_more_trials():
+    X, y, truth = table()
+    minimal, larger = (
+        gr.RANSACRegressor(min_samples=x, random_state=0).fit(X, y) for x in (None, 0.04)
+    )
+    assert larger.n_trials_ > 3 * minimal.n_trials_
+    assert larger.inlier_mask_[truth].mean() > 0.95
+
+
+def test_the_estimators_tolerance_holds():
+    X = np.random.default_rng(0).normal(size=(100, 2)) * [1, 1e-3]
+    fitted = gr.RANSACRegressor(LinearRegression(tol=0.1), residual_threshold=1).fit(
+        X, X.sum(axis=1)
+    )
+    assert (fitted.estimator_.rank_, abs(fitted.estimator_.coef_[1]) < 0.01) == (1, True)
+
+
+@pytest.mark.parametrize("stop_score", [np.inf, 2.0], ids=["batched", "trial by trial"])
+def test_weights_are_routed_through_a_pipeline(stop_score):
+    X, y, _ = table()
+    weights = np.linspace(0.1, 5, len(y))
+    settings = {"residual_threshold": 0.1, "random_state": 0, "stop_score": stop_score}
+    expected = gr.RANSACRegressor(**settings).fit(X, y, weights)
+    with config_context(enable_metadata_routing=True):
+        inner = (
+            LinearRegression()
+            .set_fit_request(sample_weight=True)
+            .set_score_request(sample_weight=False)
+        )
+        alone = gr.RANSACRegressor(**settings).set_fit_request(sample_weight=True)
+        for regressor in gr.RANSACRegressor(inner, **settings), alone:
+            pipeline = make_pipeline(regressor).fit(X, y, sample_weight=weights)
+            np.testing.assert_allclose(pipeline.predict(X), expected.predict(X))
+    assert expected.score(X, y, sample_weight=weights) != expected.score(X, y)
