@@ -54,6 +54,7 @@ WITH_DATA = {
     "shuffled": verdicts.matches,
     "kinds": pairs.kinds,
     "pruning": forests.pruning,
+    "regressors": forests.regressors,
     "cmrf": forests.cmrf,
     "paper": paper.experiment,
 }

@@ -6,7 +6,8 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
 from benchmarks.limits import median_seconds
@@ -16,6 +17,7 @@ from gpuransac.io import read_labelled
 from tests.forest import plain_loops
 
 SETS = ("vehicle", "segment", "spambase", "waveform", "letter")
+_PREDICTED = {"vehicle": 0, "segment": 1, "waveform": 6}
 
 
 def splits(folder: Path, name: str, count: int, trees: int) -> Iterator[tuple]:
@@ -49,6 +51,29 @@ def _trial(grown, training, test) -> list[float]:
         quick = median_seconds(lambda small=small: small.predict(test[0]), 3)
         row += [*[100 * (x.score(*test) - full) for x in (small, first)], slow / quick, seconds]
     return row
+
+
+def regressors(folder: Path) -> None:
+    """The UCI sets have classes, so one feature of each is predicted from its others."""
+    tables = {
+        "friedman1": datasets.make_friedman1(2000, noise=1, random_state=0),
+        "friedman3": datasets.make_friedman3(2000, noise=0.1, random_state=0),
+        "diabetes": datasets.load_diabetes(return_X_y=True),
+    }
+    for name in ("vehicle", "segment", "waveform"):
+        X = read_labelled(folder / "uci" / f"{name}.arff").features.to_numpy(float)
+        tables[name] = np.delete(X, _PREDICTED[name], axis=1), X[:, _PREDICTED[name]]
+    print("\n256 trees of a regressor, pruned to 32: points of R^2 lost, mean of 5 splits")
+    print(f"  {'':10}{_cells(('full, %', 'pruned', 'first'), '')}")
+    for name, (X, y) in tables.items():
+        scores = []
+        for seed in range(5):
+            training, test = (train_test_split(X, y, test_size=0.3, random_state=seed)[at::2] for at in (0, 1))
+            grown = RandomForestRegressor(256, random_state=seed).fit(*training)
+            each = grown, forest.prune(grown, *training), forest.keep_trees(grown, range(32))
+            scores.append([100 * x.score(*test) for x in each])
+        full, *small = np.mean(scores, axis=0)
+        print(f"  {name:10}{_cells([full, *(full - np.array(small))], '.2f')}", flush=True)
 
 
 def cmrf(folder: Path) -> None:

@@ -51,7 +51,7 @@ class PrunedForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     def fit(self, X: Any, y: Any, **fit_params: Any) -> PrunedForestClassifier:
         """`fit_params`, such as ``sample_weight``, go to the forest, and pruning respects them."""
         forest = self._unfitted_forest()
-        check_kind(forest)
+        check_kind(forest, type(self).__name__)
         settings = {
             name: getattr(self, name) for name in ("n_trees", "method", "refit", "t", "beta")
         }

@@ -27,7 +27,7 @@ def confusion_tensor(
     """Each tree's confusion matrix, as (trees, true classes, predicted classes).
 
     Args:
-        forest: A fitted RandomForestClassifier or ExtraTreesClassifier.
+        forest: A fitted RandomForestClassifier or ExtraTreesClassifier, or a Pipeline of one.
         X: The rows' features.
         y: Their labels. Classes are in the order of ``forest.classes_``.
         out_of_bag: X and y are the training rows, and each tree counts only those it never saw.
@@ -40,6 +40,7 @@ def confusion_tensor(
 
 
 def count_confusions(exam: Exam, *, weighted: bool) -> Array:
+    exam.check_classes("a confusion matrix")
     answers, backend = exam.answers, exam.answers.backend
     xp, trees, classes = backend.xp, answers.trees, answers.classes
     check_classes(classes)

@@ -21,7 +21,8 @@ def distilled(teacher: Answers, rows: Rows, generator: np.random.Generator) -> I
     """The real rows, and then synthetic ones, with targets that are mostly the forest's answers.
 
     A synthetic row is a real one moved along the difference of two others of its class, so that it
-    keeps the correlations between that class's features.
+    keeps the correlations between that class's features. A regressor's classes are bands of its
+    target.
     """
     real = np.flatnonzero(rows.weights)
     origins = np.concatenate([real, generator.choice(real, synthetic_count(len(real)))])
@@ -35,7 +36,7 @@ def distilled(teacher: Answers, rows: Rows, generator: np.random.Generator) -> I
             steps[:, rows.is_categorical] = 0  # nothing lies between two categories
             features = rows.dense(origins[span]) + np.nan_to_num(steps)
         targets = (1 - label_share) * _probabilities(teacher, features)
-        targets[np.arange(len(targets)), rows.classes[origins[span]]] += label_share
+        targets += label_share * teacher.truths(rows, origins[span])
         yield Lesson(features, targets, rows.weights[origins[span]])
 
 

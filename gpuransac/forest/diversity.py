@@ -50,6 +50,7 @@ def diversity(
     With `out_of_bag`, a pair is measured on the rows that neither tree saw.
     """
     exam = Exam.checked(forest, X, y, sample_weight, out_of_bag, backend, memory_budget)
+    exam.check_classes("diversity")
     answers = exam.answers
     sums = answers.backend.xp.zeros((3, answers.trees, answers.trees))
     for block in exam.blocks(bytes_an_answer=40):

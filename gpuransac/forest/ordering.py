@@ -57,7 +57,10 @@ def error_products(exam: Exam) -> Array:
 def _errors(xp: Any, palette: Array, block: Block, scales: Array) -> Array:
     """(trees, entries) of scaled ``p - y``, without the entries that are zero for every tree."""
     errors = palette.take(block.codes, axis=0)
-    errors[:, xp.arange(len(block.classes)), block.classes] -= 1
+    if block.classes.dtype.kind == "f":
+        errors -= block.classes[:, None]
+    else:
+        errors[:, xp.arange(len(block.classes)), block.classes] -= 1
     errors *= scales[..., None]
     errors = errors.reshape(len(errors), -1)
     return errors.compress(errors.any(axis=0), axis=1)

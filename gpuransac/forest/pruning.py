@@ -14,8 +14,17 @@ from gpuransac.forest.distances import pairwise_distances
 from gpuransac.forest.distilling import distilled
 from gpuransac.forest.ordering import error_products, greedy_order
 from gpuransac.forest.refitting import labelled, refit_leaves
-from gpuransac.forest.rows import Forest, Rows, checked_rows, with_class_weights
+from gpuransac.forest.rows import (
+    Forest,
+    Rows,
+    check_kind,
+    checked_rows,
+    ending_in,
+    last_step,
+    with_class_weights,
+)
 from gpuransac.forest.trimming import keep_trees
+from gpuransac.sklearn_private import training_weights
 
 METHODS = ("greedy", "cmrf")
 REFITS = ("auto", "distill", "labels", None)
@@ -42,9 +51,10 @@ def prune(
     """A smaller forest of the same scikit-learn class. `forest` stays as it was.
 
     Args:
-        forest: A fitted RandomForestClassifier or ExtraTreesClassifier.
+        forest: A fitted random forest or extra trees, for classes or for regression; or a Pipeline
+            that ends in one, which comes back with its other steps.
         X: The features of its training rows, in their order.
-        y: Their labels.
+        y: Their labels or targets.
         n_trees: How many trees "greedy" keeps: by default 32, or all if there are fewer.
         method: "greedy" keeps trees whose errors cancel. "cmrf" is `cmrf_select`.
         refit: Refit the kept leaves to the whole forest ("distill"), to y ("labels") or not at all.
@@ -57,6 +67,8 @@ def prune(
         backend: As for `gpuransac.fit`.
         memory_budget: Roughly the most bytes to use for temporaries.
     """
+    model, (forest, X) = forest, last_step(forest, X)
+    check_kind(forest, "cmrf" if method == "cmrf" else None)
     training = checked_rows(forest, X, y, sample_weight)
     check_settings(len(forest.estimators_), n_trees, method, refit, t, beta)
     generator = np.random.default_rng(seed if seed is None else checked_count("seed", seed, 0))
@@ -64,7 +76,7 @@ def prune(
         raise ValueError("refitting leaves would break the forest's monotonic_cst: pass refit=None")
 
     training = _weighted(forest, training, is_given=sample_weight is not None)
-    judged = training if validation is None else _validation_rows(forest, validation)
+    judged = training if validation is None else _validation_rows(model, validation)
     exam = Exam.of(forest, judged, validation is None, backend, memory_budget)
     if method == "cmrf":
         kept = _cmrf(exam, t, beta)
@@ -80,10 +92,10 @@ def prune(
     if refit and validation is not None:  # otherwise, finding the out-of-bag rows has done this
         check_training_rows(forest, training)
     if refit == "distill":
-        refit_leaves(pruned, distilled(exam.answers, training, generator), exam.answers.backend)
+        refit_leaves(pruned, distilled(exam.answers, training, generator), exam.answers)
     elif refit == "labels":
-        refit_leaves(pruned, labelled(exam.answers, training), exam.answers.backend)
-    return pruned
+        refit_leaves(pruned, labelled(exam.answers, training), exam.answers)
+    return ending_in(model, pruned)
 
 
 def check_settings(trees: int, n_trees: Any, method: Any, refit: Any, t: Any, beta: Any) -> None:
@@ -101,19 +113,20 @@ def check_settings(trees: int, n_trees: Any, method: Any, refit: Any, t: Any, be
 
 def _weighted(forest: Forest, rows: Rows, *, is_given: bool) -> Rows:
     """A refit that ignored the forest's weights would undo them."""
-    if is_given or forest._sample_weight is None or training_fault(forest, rows):
+    if is_given or training_weights(forest) is None or training_fault(forest, rows):
         return with_class_weights(forest, rows)
-    rows = rows._replace(weights=np.asarray(forest._sample_weight, np.float64))
+    rows = rows._replace(weights=np.asarray(training_weights(forest), np.float64))
     # The forest's record includes its class weights, unless those are worked out for each tree.
     is_complete = forest.class_weight != "balanced_subsample" or not forest.bootstrap
     return rows if is_complete else with_class_weights(forest, rows)
 
 
-def _validation_rows(forest: Forest, validation: Any) -> Rows:
+def _validation_rows(model: Forest, validation: Any) -> Rows:
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise TypeError("validation must be a pair (X, y)")
     try:
-        return with_class_weights(forest, checked_rows(forest, *validation))
+        forest, X = last_step(model, validation[0])
+        return with_class_weights(forest, checked_rows(forest, X, validation[1]))
     except ValueError as error:
         raise ValueError(f"in validation, {error}") from None
 

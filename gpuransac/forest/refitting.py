@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_regressor
 
-from gpuransac.backends import Array, Backend
+from gpuransac.backends import Array
 from gpuransac.forest.answers import Answers
 from gpuransac.forest.rows import Forest, Rows
 from gpuransac.forest.walking import walker
@@ -17,7 +18,7 @@ _STEPS = 15
 
 
 class Lesson(NamedTuple):
-    """A block of rows, with the class probabilities to aim for."""
+    """A block of rows, with the answers to aim for."""
 
     features: Array
     targets: Array
@@ -26,18 +27,17 @@ class Lesson(NamedTuple):
 
 def labelled(answers: Answers, rows: Rows) -> Iterator[Lesson]:
     for span in answers.spans(len(rows.classes), bytes_an_answer=16):
-        targets = answers.palette[1 + rows.classes[span]]
-        yield Lesson(rows.dense(span), targets, rows.weights[span])
+        yield Lesson(rows.dense(span), answers.truths(rows, span), rows.weights[span])
 
 
-def refit_leaves(forest: Forest, lessons: Iterable[Lesson], backend: Backend) -> None:
+def refit_leaves(forest: Forest, lessons: Iterable[Lesson], answers: Answers) -> None:
     """Give each of the forest's estimators a copy of its tree with new leaves."""
     trees = [estimator.tree_ for estimator in forest.estimators_]
     is_leaf = [tree.children_left < 0 for tree in trees]
     starts = np.cumsum([0] + [tree.n_leaves for tree in trees])
     numbers = [start + leaves.cumsum() - 1 for start, leaves in zip(starts, is_leaf, strict=False)]
-    old = [tree.value[leaves, 0] for tree, leaves in zip(trees, is_leaf, strict=True)]
-    values = np.concatenate(old, dtype=np.float32)
+    old = np.concatenate([x.value[leaves, 0] for x, leaves in zip(trees, is_leaf, strict=True)])
+    values, backend = answers.scaled(old), answers.backend
 
     walk = walker(backend, forest, numbers)
     blocks = [(backend.to_host(walk(x.features, None)).T, x.targets, x.weights) for x in lessons]
@@ -45,7 +45,8 @@ def refit_leaves(forest: Forest, lessons: Iterable[Lesson], backend: Backend) ->
     design = membership(reached.T, len(values))
     misses = len(trees) * targets - design @ values
     weights = (weights / weights[weights > 0].mean()).astype(np.float32)
-    values = _nearest_probabilities((values + _ridge(design, weights, misses)).astype(np.float64))
+    values = old + answers.scale * _ridge(design, weights, misses).astype(np.float64)
+    values = values if is_regressor(forest) else _nearest_probabilities(values)
 
     for estimator, leaves, own in zip(
         forest.estimators_, is_leaf, np.split(values, starts[1:-1]), strict=True

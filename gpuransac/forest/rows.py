@@ -1,45 +1,70 @@
 """A user's forest and labelled rows, checked against each other."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn import ensemble
 from sklearn.base import is_regressor
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import (
-    check_array,
-    check_is_fitted,
-    column_or_1d,
-)
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from gpuransac.backends import Array, on_host
+from gpuransac.sklearn_private import tree_features
 
 Forest = Any
-"""A fitted RandomForestClassifier or ExtraTreesClassifier."""
+"""A fitted random forest or extra trees; or in a public function, a Pipeline that ends in one."""
+
+_CLASSIFIERS = ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier
+_REGRESSORS = ensemble.RandomForestRegressor, ensemble.ExtraTreesRegressor
+_BANDS = 8
 
 
 class Rows(NamedTuple):
     features: Any
     """Float32, as the trees take them: an array or a CSR matrix."""
     classes: Array
-    """Each row's position in the forest's ``classes_``."""
+    """Each row's position in the forest's ``classes_``; or for a regressor, its target's band."""
     weights: Array
     is_categorical: Array
     """Of each feature. Such a one holds its category's number."""
+    values: Array = None
+    """A regressor's targets."""
 
     def dense(self, which: Any) -> Array:
         chosen = self.features[which]
         return chosen.toarray() if sparse.issparse(chosen) else np.ascontiguousarray(chosen)
 
 
-def check_kind(forest: Any) -> None:
-    if not isinstance(forest, RandomForestClassifier | ExtraTreesClassifier):
-        is_a_regressor = hasattr(forest, "fit") and is_regressor(forest)
+def last_step(model: Any, X: Any = None) -> tuple[Forest, Any]:
+    """The forest at the end of any pipelines, and the rows as they reach it."""
+    if not isinstance(model, Pipeline):
+        return model, X
+    has_work = X is not None and any(x not in (None, "passthrough") for _, x in model.steps[:-1])
+    return last_step(model[-1], model[:-1].transform(on_host(X)) if has_work else X)
+
+
+def ending_in(model: Any, forest: Forest) -> Forest:
+    """A copy of any pipelines around a forest, around this one. They share their other steps."""
+    if not isinstance(model, Pipeline):
+        return forest
+    copied, (*others, (name, last)) = copy.copy(model), model.steps
+    copied.steps = [*others, (name, ending_in(last, forest))]
+    return copied
+
+
+def check_kind(forest: Any, needs_classes: str | None = None) -> None:
+    """`needs_classes` names what does."""
+    if not isinstance(forest, _CLASSIFIERS + _REGRESSORS):
         raise TypeError(
-            "the forest must be a RandomForestClassifier or an ExtraTreesClassifier, not "
-            + ("the regressor " if is_a_regressor else "")
-            + type(forest).__name__
+            "the forest must be scikit-learn's random forest or extra trees, or a Pipeline that "
+            f"ends in one, not {type(forest).__name__}"
+        )
+    if needs_classes and is_regressor(forest):
+        raise TypeError(
+            f"{needs_classes} needs classes, but {type(forest).__name__} is a regressor"
         )
 
 
@@ -52,11 +77,15 @@ def check_forest(forest: Forest) -> None:
 
 def checked_rows(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Rows:
     check_forest(forest)
-    features = forest._validate_X_predict(on_host(X))  # which also encodes any categories
+    features = tree_features(forest, on_host(X))
     labels, count = column_or_1d(on_host(y)), features.shape[0]
     if len(labels) != count:
         raise ValueError(f"X has {count:,} rows, but y has {len(labels):,}")
     weights = _weights(sample_weight, count)
+    if is_regressor(forest):
+        values = check_array(labels, ensure_2d=False, dtype=np.float64, input_name="y")
+        bands = np.quantile(values, np.arange(1, _BANDS) / _BANDS).searchsorted(values)
+        return Rows(features, bands, weights, categorical_features(forest), values)
     return Rows(features, _classes(forest, labels), weights, categorical_features(forest))
 
 
@@ -67,6 +96,8 @@ def categorical_features(forest: Forest) -> Array:
 
 def with_class_weights(forest: Forest, rows: Rows) -> Rows:
     """The rows, weighted as the forest's ``class_weight`` asks."""
+    if is_regressor(forest):
+        return rows
     if isinstance(forest.class_weight, str):
         totals = np.bincount(rows.classes, rows.weights)
         of_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)

@@ -6,9 +6,11 @@ from timeit import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
+from sklearn.metrics import r2_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
@@ -17,18 +19,23 @@ from gpuransac.forest.confusion import check_classes, confusion_tensor
 from gpuransac.forest.distances import pairwise_distances
 from gpuransac.forest.ordering import tree_order
 from gpuransac.forest.pruning import prune
-from gpuransac.forest.rows import Forest
+from gpuransac.forest.rows import Forest, ending_in, last_step
 from gpuransac.forest.trimming import keep_trees
+from gpuransac.sklearn_private import tree_features
+
+Table = tuple[Any, Array]
+"""Features, and their labels or targets."""
 
 
 class Standing(NamedTuple):
-    """One forest, on the rows held back."""
+    """One forest, on the rows held back if there are any."""
 
     trees: int
     bytes: int
     """As a pickle."""
     rows_per_second: float
-    accuracy: float
+    score: float | None
+    """Its accuracy, or a regressor's coefficient of determination."""
 
 
 def encoder(features: Any) -> Any:
@@ -60,6 +67,10 @@ def _spellings(categories: Array) -> list[str]:
 
 def held_back(labels: Array, share: float, seed: int | None) -> Array:
     """A mask with this share of each class, which always leaves the class a row to train on."""
+    if labels.dtype.kind == "f":  # a regressor's targets
+        if not 1 < round(share * len(labels)) < len(labels):
+            raise ValueError(f"its {len(labels):,} rows are too few to hold some back")
+        return np.random.default_rng(seed).permutation(len(labels)) < round(share * len(labels))
     generator, mask = np.random.default_rng(seed), np.zeros(len(labels), bool)
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     check_classes(len(sizes))
@@ -75,25 +86,26 @@ def held_back(labels: Array, share: float, seed: int | None) -> Array:
 
 
 class Trial:
-    """The rows held back take no part in encoding, growing or pruning."""
+    """A model, its pruned copy, and the rows held back, which take no part in making either."""
 
-    def __init__(
-        self, features: Any, labels: Array, grown: int, holdout: float, **settings: Any
-    ) -> None:
-        self.is_held = held_back(labels, holdout, settings["seed"])
+    def __init__(self, model: Any, training: Table, test: Table | None, **settings: Any) -> None:
         self._backend = settings["backend"]
-        self._encoder = encoder(features).fit(features[~self.is_held])
-        encoded = self._encoder.transform(features).astype(np.float64)
-        self._training = encoded[~self.is_held], labels[~self.is_held]
-        self._test = encoded[self.is_held], labels[self.is_held]
-        self.full = RandomForestClassifier(grown, n_jobs=-1, random_state=settings["seed"])
-        self.full.fit(*self._training).set_params(n_jobs=None)
+        self.full, encoded = last_step(model, training[0])
+        self._training, self.held_back = (encoded, training[1]), len(test[1]) if test else 0
+        self._test = (last_step(model, test[0])[1], test[1]) if test else self._training
         self.pruned = prune(self.full, *self._training, **settings)
+        self.model = ending_in(model, self.pruned)
+        """Plain scikit-learn, which takes the raw columns."""
+        self.is_regression = bool(is_regressor(self.full))
 
-    @property
-    def model(self) -> Any:
-        """The pruned forest behind its encoder: plain scikit-learn, which takes the raw columns."""
-        return Pipeline([("encoder", self._encoder), ("forest", self.pruned)])
+    @classmethod
+    def grown(cls, training: Table, test: Table | None, trees: int, **settings: Any) -> Trial:
+        features, labels = training
+        kind = RandomForestRegressor if labels.dtype.kind == "f" else RandomForestClassifier
+        columns, forest = encoder(features), kind(trees, n_jobs=-1, random_state=settings["seed"])
+        model = Pipeline([("encoder", columns), ("forest", forest)]).fit(features, labels)
+        forest.set_params(n_jobs=None)
+        return cls(model, training, test, **settings)
 
     @cached_property
     def standings(self) -> dict[str, Standing]:
@@ -111,14 +123,18 @@ class Trial:
         return {"first trees": self._curve(np.sort(order)), "greedy order": self._curve(order)}
 
     def _curve(self, order: Array) -> Array:
-        (X, y), votes, accuracy = self._test, 0, []
-        for tree in order:
-            votes = votes + self.full.estimators_[tree].predict_proba(X)
-            accuracy.append(np.mean(self.full.classes_[np.argmax(votes, axis=1)] == y))
-        return np.array(accuracy)
+        (X, y), full, total, scores = self._test, self.full, 0, []
+        X = tree_features(full, X)
+        for count, tree in enumerate(order, 1):
+            total = total + full.estimators_[tree].tree_.predict(X)
+            if self.is_regression:
+                scores.append(r2_score(y, np.ravel(total) / count))
+            else:
+                scores.append(np.mean(full.classes_[np.argmax(total, axis=1)] == y))
+        return np.array(scores)
 
     def _standing(self, forest: Forest) -> Standing:
         X, y = self._test
         seconds = min(repeat(lambda: forest.predict(X), number=1, repeat=3))
-        size = len(pickle.dumps(forest))
-        return Standing(len(forest.estimators_), size, len(y) / seconds, forest.score(X, y))
+        size, score = len(pickle.dumps(forest)), forest.score(X, y) if self.held_back else None
+        return Standing(len(forest.estimators_), size, len(y) / seconds, score)

@@ -11,6 +11,11 @@ from gpuransac.io.selecting import Data, read
 __all__ = ["Data", "Labelled", "ReadError", "read", "read_labelled"]
 
 
-def read_labelled(path: str | PathLike[str], target: str | int | None = None) -> Labelled:
-    """Read a table for a classifier. `target` is the column of classes, by default the last."""
-    return labelled(read_columns(Path(path)), target)
+def read_labelled(
+    path: str | PathLike[str], target: str | int | None = None, *, regression: bool | None = False
+) -> Labelled:
+    """Read a table for a forest. `target` is the column to predict, by default the last.
+
+    It holds classes, or with `regression` numbers. None takes it for numbers if it has fractions.
+    """
+    return labelled(read_columns(Path(path)), target, regression)

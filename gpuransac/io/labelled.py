@@ -1,4 +1,4 @@
-"""A file's columns as features and a class to predict."""
+"""A file's columns as features and a class or a number to predict."""
 
 from typing import Any, NamedTuple
 
@@ -22,7 +22,9 @@ class Labelled(NamedTuple):
     """How many rows were left out because they have no label."""
 
 
-def labelled(columns: list[Column], target: str | int | None) -> Labelled:
+def labelled(
+    columns: list[Column], target: str | int | None, regression: bool | None = False
+) -> Labelled:
     filled = [at for at, x in enumerate(columns) if x.values is not None or x.words is not None]
     if len(filled) < 2:
         raise ReadError("it needs a column of classes and at least one of features")
@@ -41,7 +43,7 @@ def labelled(columns: list[Column], target: str | int | None) -> Labelled:
     if not any(column.name for column in columns):
         features.columns = range(len(names))
 
-    labels, is_labelled = _labels(label(columns, chosen), columns[chosen])
+    labels, is_labelled = _labels(label(columns, chosen), columns[chosen], regression)
     features = features[is_labelled].reset_index(drop=True)
     return Labelled(features, labels, label(columns, chosen), int((~is_labelled).sum()))
 
@@ -64,7 +66,9 @@ def _feature(name: str, column: Column) -> Any:
     return words
 
 
-def _labels(name: str, column: Column) -> tuple[Array, Array]:
+def _labels(name: str, column: Column, regression: bool | None) -> tuple[Array, Array]:
+    if regression and column.words is not None:
+        raise ReadError(f"column {name} must hold numbers for a regression, but has text")
     if column.words is not None:
         is_labelled = column.words == column.words  # which NaN is not
         return column.words[is_labelled], is_labelled
@@ -72,7 +76,10 @@ def _labels(name: str, column: Column) -> tuple[Array, Array]:
         raise ReadError(f"column {name}: {column.fault}")
     is_labelled = np.isfinite(column.numbers)
     labels = column.values[is_labelled]
-    if len(fractions := labels[labels % 1 != 0]):
+    fractions = labels[labels % 1 != 0]
+    if regression or (regression is None and len(fractions)):
+        return labels.astype(np.float64), is_labelled
+    if len(fractions):
         raise ReadError(
             f"column {name} holds {fractions[0]:g}, which is not a class; choose one with --target"
         )

@@ -39,10 +39,13 @@ def survey_figure(found: Any, points: Any, encroachments: Any, title: str) -> Fi
 
 
 def forest_figure(trial: Any, title: str) -> Figure:
-    figure, pruned = _figure(2, title), trial.standings["pruned"]
-    left, right = figure.subplots(1, 2)
-    plot.distances(trial.distances(), left)
-    plot.accuracy(trial.curves(), (pruned.trees, pruned.accuracy), right)
+    panels, pruned = 1 if trial.is_regression else 2, trial.standings["pruned"]
+    *left, right = (figure := _figure(panels, title)).subplots(1, panels, squeeze=False)[0]
+    plot.accuracy(trial.curves(), (pruned.trees, pruned.score), right)
+    if trial.is_regression:
+        right.set(ylabel="variance explained", title="Fit against the number of trees")
+    else:
+        plot.distances(trial.distances(), *left)
     return figure
 
 

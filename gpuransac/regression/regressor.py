@@ -152,8 +152,8 @@ class RANSACRegressor(linear_model.RANSACRegressor):  # type: ignore[misc]
         try:
             plain.fit(X, y, weights, **fit_params)
         finally:  # its counts of skips explain a failure
-            vars(self).pop("feature_names_in_", None)
-            vars(self).update({name: x for name, x in vars(plain).items() if name.endswith("_")})
+            self.__dict__.pop("feature_names_in_", None)
+            self.__dict__.update({name: x for name, x in vars(plain).items() if name.endswith("_")})
         spread = np.median(abs(np.asarray(y, float) - np.median(np.asarray(y, float))))
         given = settings["residual_threshold"]
         self.residual_threshold_ = float(spread if given is None else given)

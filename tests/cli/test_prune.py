@@ -70,7 +70,7 @@ def test_the_summary_and_picture_are_for_people():
         ("--trees 21", "only 20 trees"),
         ("--trees 3 --method cmrf", "not --trees"),
         ("--target colour", "no column 'colour'"),
-        ("--target age", "not a class"),
+        ("--regression", "must hold numbers"),
         ("--holdout 0.001", "rows to hold back"),
         ("--out kept.skops", "--overwrite"),
     ],

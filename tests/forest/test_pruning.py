@@ -193,7 +193,12 @@ def test_rows_that_cannot_be_the_training_rows_are_refused(class_weight, change,
     ("make", "keywords", "error", "cause"),
     [
         (RandomForestClassifier, {}, NotFittedError, "not fitted"),
-        (lambda: grown(kind=RandomForestRegressor).forest, {}, TypeError, "regressor"),
+        (
+            lambda: grown(kind=RandomForestRegressor).forest,
+            {"method": "cmrf"},
+            TypeError,
+            "needs classes",
+        ),
         (lambda: grown(kind=ExtraTreesClassifier).forest, {}, ValueError, "no out-of-bag rows"),
         (lambda: grown().forest, {"n_trees": 25}, ValueError, "only 24 trees"),
         (lambda: grown().forest, {"n_trees": 0}, ValueError, "n_trees must be at least 1"),
