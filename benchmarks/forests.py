@@ -68,7 +68,9 @@ def regressors(folder: Path) -> None:
     for name, (X, y) in tables.items():
         scores = []
         for seed in range(5):
-            training, test = (train_test_split(X, y, test_size=0.3, random_state=seed)[at::2] for at in (0, 1))
+            training, test = (
+                train_test_split(X, y, test_size=0.3, random_state=seed)[at::2] for at in (0, 1)
+            )
             grown = RandomForestRegressor(256, random_state=seed).fit(*training)
             each = grown, forest.prune(grown, *training), forest.keep_trees(grown, range(32))
             scores.append([100 * x.score(*test) for x in each])

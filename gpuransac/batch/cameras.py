@@ -6,6 +6,7 @@ from typing import Any
 from gpuransac.io.columns import ReadError
 from gpuransac.io.problems import Problem
 from gpuransac.models import Camera, Model, RelativePose
+from gpuransac.models.cameras import checked_matrix
 
 
 def camera_options(kind: type[Model]) -> list[str]:
@@ -33,8 +34,9 @@ def _cameras(options: Mapping[str, Any], in_file: Mapping[str, Any]) -> tuple[Ca
     if (first := given.get("K1", given.get("K"))) is None:
         raise ReadError("it has no camera K1, so give one with --camera, or --principal-point")
     lens = given.get("distortion1", given.get("distortion"))
-    both = (first, lens), (given.get("K2", first), given.get("distortion2", lens))
-    cameras = [Camera(*x, fisheye=bool(given.get("fisheye"))) for x in both]
+    both = ("K1", first, lens), ("K2", given.get("K2", first), given.get("distortion2", lens))
+    is_fisheye = bool(given.get("fisheye"))
+    cameras = [Camera(checked_matrix(name, K), own, fisheye=is_fisheye) for name, K, own in both]
     if any(x.K.ndim != 2 or x.distortion.ndim != 1 for x in cameras):
         raise ReadError("a camera must be one 3 x 3 matrix, with one row of distortion")
     return cameras[0], cameras[1]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
-from gpuransac.backends import Array, on_its_device
+from gpuransac.backends import Array, Backend, on_its_device
 from gpuransac.forest.answers import Exam
 from gpuransac.forest.rows import Forest
 
@@ -59,9 +59,18 @@ def count_confusions(exam: Exam, *, weighted: bool) -> Array:
                 weights = np.tile(backend.to_host(block.weights), len(group))
                 counts = np.bincount(backend.to_host(places).ravel(), weights, len(group) * cells)
             else:
-                counts = backend.to_host(xp.bincount(places.ravel(), minlength=len(group) * cells))
+                counts = _histogram(backend, places.ravel(), len(group) * cells)
             group += counts.reshape(-1, classes, classes + 1)[..., :-1]
     return tensor
+
+
+def _histogram(backend: Backend, places: Array, size: int) -> Array:
+    """A device's own keeps a copy of all bins for each of its blocks, which no budget bounds."""
+    if backend.on_host:
+        return np.bincount(places, minlength=size)
+    counts = backend.xp.zeros(size, np.int32)
+    backend.xp.add.at(counts, places, 1)
+    return backend.to_host(counts)
 
 
 @on_its_device

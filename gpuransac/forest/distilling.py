@@ -9,11 +9,13 @@ from gpuransac.forest.answers import Answers
 from gpuransac.forest.refitting import Lesson, membership
 from gpuransac.forest.rows import Rows
 
-_STEP = 0.35
-_LABEL_SHARE = 0.3  # the forest's own answers blur what it was taught; this much restores it
+_STEP = 0.3
+_LABEL_SHARE = 0.15  # the forest's own answers blur what it was taught; this much restores it
 
 
-def synthetic_count(rows: int) -> int:
+def synthetic_count(rows: int, is_regression: bool) -> int:
+    if is_regression:  # its leaves hold single rows, so there are many more to fit
+        return max(40_000, 3 * rows)
     return 5000 if rows <= 600 else max(20_000, 3 * rows)
 
 
@@ -25,7 +27,8 @@ def distilled(teacher: Answers, rows: Rows, generator: np.random.Generator) -> I
     target.
     """
     real = np.flatnonzero(rows.weights)
-    origins = np.concatenate([real, generator.choice(real, synthetic_count(len(real)))])
+    count = synthetic_count(len(real), rows.values is not None)
+    origins = np.concatenate([real, generator.choice(real, count)])
     heads, tails = _classmates(rows.classes, real, origins, generator)
     heads[: len(real)] = tails[: len(real)]
     # A forest with mixed leaves was kept from trusting single labels, and so is its pupil.

@@ -29,7 +29,10 @@ def tree_order(
 
 
 def error_products(exam: Exam) -> Array:
-    """For each pair of trees, the mean of ``<p_i - y, p_j - y>`` over the rows that both answer."""
+    """For each pair of trees, the mean of ``<p_i - y, p_j - y>`` over the rows that both answer.
+
+    For a regressor, y is the whole forest's answer.
+    """
     answers, backend = exam.answers, exam.answers.backend
     xp, palette = backend.xp, backend.xp.asarray(answers.palette)
     products, shared = xp.zeros((2, answers.trees, answers.trees))
@@ -51,7 +54,10 @@ def error_products(exam: Exam) -> Array:
     for kind in (is_same, ~is_same):
         unknown = kind & (shared == 0)
         products[unknown], shared[unknown] = products[kind].sum(), shared[kind].sum() or 1
-    return products / shared
+    products /= shared
+    if exam.rows.values is not None:  # noisy targets mislead the choice, so the forest's stand in
+        products += products.mean() - np.add.outer(means := products.mean(axis=0), means)
+    return products
 
 
 def _errors(xp: Any, palette: Array, block: Block, scales: Array) -> Array:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+lazy import orjson
 
 from gpuransac.backends import Array
 from gpuransac.io.clouds.las_writing import write_labelled_copy, write_new_scan
 from gpuransac.io.clouds.ply import write_ply
 from gpuransac.io.problems import Problem
+from gpuransac.spatial.tree import pieces
 
 SUFFIXES = (".csv", ".npy", ".ply", ".las", ".laz")
 LAS = SUFFIXES[-2:]
@@ -66,11 +68,20 @@ def _write_csv(file: BinaryIO, problem: Problem, labels: Array) -> None:
     # A spreadsheet would run a name that starts like a formula, and a reader take "1" for data.
     names = [f"column_{x}" if x.isdecimal() else x for x in column_names(problem)]
     names = [f"'{x}" if x.startswith(("=", "+", "-", "@", "\t", "\r")) else x for x in names]
-    columns = [*[column for table in _tables(problem) for column in table.T], labels]
-    with io.TextIOWrapper(file, "utf-8", newline="") as text:
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([*names, "instance" if "label" in names else "label"])
-        for start in range(0, len(labels), 1 << 16):
-            writer.writerows(
-                zip(*[x[start : start + (1 << 16)].tolist() for x in columns], strict=True)
-            )
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(
+        [*names, "instance" if "label" in names else "label"]
+    )
+    file.write(header.getvalue().encode())
+    for piece in pieces(len(labels), 1 << 16):
+        columns = [x[piece] for x in (*_tables(problem), labels)]
+        file.write(_lines(np.column_stack(columns).astype(np.float64, "C")))
+
+
+def _lines(rows: Array) -> bytes:
+    """With a whole number last. orjson prints floats exactly, and ten times as fast as Python."""
+    text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY)[2:-1] + b",["
+    text = text.replace(b".0],[", b"\n")
+    if len(missing := rows[~np.isfinite(rows)]):
+        return text.replace(b"null", b"%a") % tuple(missing.tolist())
+    return text

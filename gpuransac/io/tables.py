@@ -5,32 +5,89 @@ import re
 from collections.abc import Iterator
 from itertools import compress, dropwhile, islice, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 lazy import pandas as pd
 
-from gpuransac.io.columns import Column, ReadError
+from gpuransac.io.columns import Column, ReadError, named
 from gpuransac.io.dialects import MISSING, Dialect, dialect_of
 from gpuransac.io.headers import NO_ROWS, check_width, column_names, find_body, pop_row_count
 
-_LINES_TO_JUDGE_BY = 200
+_ENCODING = "utf-8-sig"
+_LINES_TO_JUDGE_BY, _LINES_OF_A_HEAD = 200, 1000
 # A comment fills its line or follows numbers, so that "mast #2", "#N/A" and "#DIV/0!" stay cells.
 _COMMENT = r"(?m)^(?:[ \t]*#(?!N/A|[A-Z/0]+[!?]{})|([-+\d.,;eE \t]*[\d.])[ \t]+#(?!N/A)).*"
 _BLANK_ROW = re.compile(r'\n[ \t,;"]+(?![^\n])')
 
 
+class _Form(NamedTuple):
+    """What a table's first lines say about it."""
+
+    dialect: Dialect
+    first: int
+    """The number of the first line of data."""
+    width: int
+    names: list[str] | None
+    promised: tuple[int, int] | None
+    """The line of a count of the rows, and that count."""
+
+
 def read_table(path: Path) -> list[Column]:
     """Each column of the table, below any title and header. Empty cells are NaN."""
-    whole = path.read_text(encoding="utf-8-sig", errors="replace")
+    with path.open(encoding=_ENCODING, errors="replace") as file:
+        head = "".join(islice(file, _LINES_OF_A_HEAD))
+        is_whole = not file.read(1)
+    columns, text = None, _cleaned(head)
+    if is_whole or len(_first_lines(text)) == _LINES_TO_JUDGE_BY:
+        columns = _plain_numbers(path, form := _form_of(head, text))
+    if columns is None:
+        form, columns = _any_cells(path.read_text(_ENCODING, "replace"))
+    if form.names and not form.names[0]:  # pandas and R leave their row numbers unnamed
+        columns[0] = Column(None, None, "it holds the row numbers")
+    return columns
+
+
+def _plain_numbers(path: Path, form: _Form) -> list[Column] | None:
+    """Without holding the text. None if there is anything but numbers, as many in each row."""
+    if form.dialect.decimal != ".":
+        return None
+    try:
+        settings: dict[str, Any] = {"delimiter": form.dialect.separator, "skiprows": form.first - 1}
+        with path.open(encoding=_ENCODING, errors="replace") as file:
+            table = np.loadtxt(file, comments=None, ndmin=2, **settings)
+    except ValueError:
+        return None
+    if table.shape[1] != form.width or np.isnan(table[0]).any():
+        return None
+    _check_count(form, len(table))
+    return named(form.names or [], table)
+
+
+def _any_cells(whole: str) -> tuple[_Form, list[Column]]:
+    form = dialect, first, width, names, _ = _form_of(whole, text := _cleaned(whole))
+    frame = _parse(text, dialect, first, width)
+    _check_count(form, len(frame))
+    return form, [_column(names[at] if names else None, frame[at], dialect) for at in range(width)]
+
+
+def _cleaned(whole: str) -> str:
+    """With the same lines, but blank ones for comments."""
     if "\0" in whole:
         raise ReadError(
             "this is not UTF-8 text; save a table as UTF-8 CSV, or give it its own extension"
         )
     text = _BLANK_ROW.sub("\n", whole).replace("\N{MINUS SIGN}", "-")
-    text = _without_comments(text) if "#" in text else text
-    lines = dict(islice(_filled_lines(text), _LINES_TO_JUDGE_BY))
-    if not lines:
+    return _without_comments(text) if "#" in text else text
+
+
+def _first_lines(text: str) -> dict[int, str]:
+    return dict(islice(_filled_lines(text), _LINES_TO_JUDGE_BY))
+
+
+def _form_of(whole: str, text: str) -> _Form:
+    """From a table or its head, as it is and `_cleaned`."""
+    if not (lines := _first_lines(text)):
         raise ReadError(NO_ROWS)
     dialect = dialect_of(lines)
     rows = {number: dialect.cells(line) for number, line in lines.items()}
@@ -44,16 +101,16 @@ def read_table(path: Path) -> list[Column]:
         comments={number: cells for number, cells in above.items() if number not in lines},
         body=[cells for number, cells in rows.items() if number >= first],
     )
-    frame = _parse(text, dialect, first, width)
-    if promised and promised[1] != len(frame):
+    return _Form(dialect, first, width, names, promised)
+
+
+def _check_count(form: _Form, rows: int) -> None:
+    if form.promised and form.promised[1] != rows:
+        line, count = form.promised
         raise ReadError(
-            f"line {promised[0]} has 1 cell, but most have {width}; if it counts the rows, it "
-            f"promises {promised[1]:,} and there are {len(frame):,}"
+            f"line {line} has 1 cell, but most have {form.width}; if it counts the rows, it "
+            f"promises {count:,} and there are {rows:,}"
         )
-    columns = [_column(names[at] if names else None, frame[at], dialect) for at in range(width)]
-    if names and not names[0]:  # pandas and R leave their row numbers unnamed
-        columns[0] = Column(None, None, "it holds the row numbers")
-    return columns
 
 
 def _titles(dialect: Dialect, line: str, width: int) -> list[str]:

@@ -183,7 +183,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results():
 def test_the_chunks_of_a_worker_that_fails_go_to_another():
     distributed = pytest.importorskip("distributed")
     settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    failing = "import gpuransac.batch.running as x; x.fit_many = lambda *_, **__: 1 / 0"
+    failing = "import gpuransac.batch as x; x.Task.fitted = lambda *_: 1 / 0"
     with distributed.LocalCluster(**settings) as cluster, cluster.get_client() as client:
         first, second = client.nthreads()
         client.run(exec, failing, {}, workers=[first])
