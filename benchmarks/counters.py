@@ -10,7 +10,7 @@ from benchmarks import matching, scenes
 from benchmarks.cpu import MATCHING
 from benchmarks.scoring import scoring_job
 from gpuransac import backends
-from tests import planted
+from tests import planted, views
 
 _FULL_GRID = 132 * 128  # a thread for each of an H100's lanes
 
@@ -50,6 +50,7 @@ def main():
             f"{launches[0].spill_bytes} bytes spilled, {launches[0].fp64} in float64"
         )
     extremes()
+    two_views()
 
 
 def extremes():
@@ -76,6 +77,27 @@ def extremes():
         shares = sum(launch.fp64 for launch in c.launches), work[threads < _FULL_GRID].sum()
         figures = [f"{x:10,}" for x in counts] + [f"{x / work.sum():10.0%}" for x in shares]
         print(f"{label:28}", *figures, f"{(work / threads).max():10,.0f}")
+
+
+def two_views():
+    """Verifying pairs, lenses, unknown focal lengths and tracking."""
+    pairs, K = [views.pair("general", seed, 2000) for seed in range(128)], views.K
+    fit = gr.fit(gr.RelativePose(K), pairs[0], 1.0, backend="cuda")
+    models = {
+        "a lens": gr.RelativePose(gr.Camera(K, (1e-3, 0, 0, 0))),
+        "a shared focal length": gr.RelativePose(principal_point=K[:2, 2]),
+    }
+    calls = {
+        "verify_pairs": partial(gr.verify_pairs, cameras=K),
+        "initial": partial(gr.fit_many, fit.model, initial=fit.params),
+        **{name: partial(gr.fit_many, model) for name, model in models.items()},
+    }
+    print(f"\n{'launches and waits':28}{'1 pair':>12}{'8':>12}{'128':>12}")
+    for name, call in calls.items():
+        each = [counted(partial(call, pairs[:n], 1.0, backend="cuda")) for n in (1, 8, 128)]
+        print(f"{name:28}", *[f"{len(c.launches):7},{c.syncs:3}" for c in each], flush=True)
+    c = counted(partial(fit.triangulate, pairs[0]))
+    print(f"{'triangulate':28} {len(c.launches):7},{c.syncs:3}")
 
 
 def _planted(plant, seed):

@@ -6,8 +6,8 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn import datasets
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import train_test_split
 
 from benchmarks.limits import median_seconds

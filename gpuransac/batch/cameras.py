@@ -18,7 +18,7 @@ def posed(kind: Any, options: Mapping[str, Any], problems: Sequence[Problem]) ->
     """The model of a pose, with cameras for each problem."""
     if "principal_point" in options:
         if options.keys() & set(camera_options(kind)) != {"principal_point"}:
-            raise ValueError("give either a camera or its principal point, not both")
+            raise ValueError("a principal point goes with neither a camera nor a distortion")
         return kind(principal_point=options["principal_point"])
     return kind(*cameras_of(options, problems)[: 1 + issubclass(kind, RelativePose)])
 
@@ -32,7 +32,7 @@ def _cameras(options: Mapping[str, Any], in_file: Mapping[str, Any]) -> tuple[Ca
     """The second is the first unless it is given."""
     given = options if "K1" in options else {**in_file, **options}
     if (first := given.get("K1", given.get("K"))) is None:
-        raise ReadError("it has no camera K1, so give one with --camera, or --principal-point")
+        raise ReadError("it has no camera K1, so give one with --camera")
     lens = given.get("distortion1", given.get("distortion"))
     both = ("K1", first, lens), ("K2", given.get("K2", first), given.get("distortion2", lens))
     is_fisheye = bool(given.get("fisheye"))

@@ -15,9 +15,8 @@ _DEFAULTS: dict[str, Any] = gpuransac.fit.__kwdefaults__ or {}
 
 def _keyword(name: str, kind: Any, help: str, **settings: Any) -> Callable[[Any], Any]:
     flag = "--" + name.replace("_", "-")
-    return click.option(
-        flag, type=kind, default=_DEFAULTS[name], show_default=True, help=help, **settings
-    )
+    settings.setdefault("default", _DEFAULTS[name])
+    return click.option(flag, type=kind, show_default=True, help=help, **settings)
 
 
 SEED = _keyword(
@@ -39,19 +38,21 @@ def threshold(help: str, **settings: Any) -> Callable[[Any], Any]:
     )
 
 
-VERDICT = [
+def max_false_alarms(**settings: Any) -> Callable[[Any], Any]:
+    help = "Refuse a model if chance would give more that are as good."
+    return _keyword(
+        "max_false_alarms", values.number_or_none, help, metavar="NUMBER|none", **settings
+    )
+
+
+STOPPING = [
     _keyword("confidence", float, "Stop when a sample was all inliers with this probability."),
     _keyword("min_iterations", int, "The fewest samples to try.  [default: 100]"),
-    _keyword(
-        "max_false_alarms",
-        values.number_or_none,
-        "Refuse a model if chance would give more that are as good.",
-        metavar="NUMBER|none",
-    ),
 ]
 SEARCH = [
     threshold("An inlier's largest distance, in the data's units.", required=True),
-    *VERDICT,
+    *STOPPING,
+    max_false_alarms(),
     _keyword("max_iterations", int, "The most samples to try.  [default: 100000]"),
     _keyword(
         "sample_size",

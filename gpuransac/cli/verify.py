@@ -20,7 +20,9 @@ from gpuransac.io.problems import Selection
     "--max-iterations", default=10_000, show_default=True, help="The most samples to try."
 )
 @options.min_inliers("A pair with fewer is unrelated.")
-@options.all_of([*options.VERDICT, options.SEED, *options.CAMERAS])
+@options.all_of(
+    [*options.STOPPING, options.max_false_alarms(default=0.01), options.SEED, *options.CAMERAS]
+)
 @click.option("--uncalibrated", is_flag=True, help="Ignore the cameras in NPZ files.")
 @options.all_of([options.COLUMNS, options.QUALITY, options.POINTS, *options.OUTPUTS])
 def verify(

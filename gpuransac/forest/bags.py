@@ -32,7 +32,10 @@ def out_of_bag(forest: Forest, rows: Rows) -> Array:
 
 def check_training_rows(forest: Forest, rows: Rows) -> None:
     if fault := training_fault(forest, rows):
-        raise ValueError(f"X and y must be the forest's training rows, in order, but {fault}")
+        raise ValueError(
+            f"X and y must be the forest's training rows, in order, but {fault}. If those cannot "
+            "be had, as behind a TargetEncoder, give prune validation rows and refit=None"
+        )
 
 
 def training_fault(forest: Forest, rows: Rows) -> str | None:

@@ -46,7 +46,12 @@ def refit_leaves(forest: Forest, lessons: Iterable[Lesson], answers: Answers) ->
     misses = len(trees) * targets - design @ values
     weights = (weights / weights[weights > 0].mean()).astype(np.float32)
     values = old + answers.scale * _ridge(design, weights, misses).astype(np.float64)
-    values = values if is_regressor(forest) else _nearest_probabilities(values)
+    # A forest never predicts beyond the targets that it has seen, so a count stays positive.
+    values = (
+        values.clip(old.min(), old.max())
+        if is_regressor(forest)
+        else _nearest_probabilities(values)
+    )
 
     for estimator, leaves, own in zip(
         forest.estimators_, is_leaf, np.split(values, starts[1:-1]), strict=True

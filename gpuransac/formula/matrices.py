@@ -9,6 +9,7 @@ from gpuransac.formula.vectors import cross, dot, largest, least_gap, least_heig
 
 
 def longest(vectors: Iterable[Vector]) -> Vector:
+    """The one of greatest length."""
     best, *others = vectors
     size = dot(best, best)
     for other in others:
@@ -74,6 +75,10 @@ def null_space(rows: Vector) -> tuple[Vector, Number]:
     """Orthonormal rows that are orthogonal to the given ones, by Householder reflections.
 
     Also gives the least distance of a row from the span of those before it, 0 if any depend.
+
+    >>> [normal], _ = null_space(np.array([[1.0, 0, 0], [0, 2, 0]]))
+    >>> abs(normal).round(9)
+    array([0., 0., 1.])
     """
     count, size = np.shape(rows)
     remaining, mirrors, pivots = list(rows), [], []

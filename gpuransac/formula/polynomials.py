@@ -56,6 +56,7 @@ def combination(**matrices: Vector) -> Vector:
 
 
 def evaluate(coefficients: Vector, x: Number) -> Number:
+    """A polynomial at x, with its highest power first."""
     value = coefficients[0]
     for coefficient in coefficients[1:]:
         value = value * x + coefficient

@@ -23,6 +23,7 @@ def cross(a: Vector, b: Vector) -> Number:
 
 
 def norm(vector: Vector) -> Number:
+    """The length of a vector."""
     return abs(vector[0]) if len(vector) == 1 else np.sqrt(dot(vector, vector))
 
 
@@ -44,14 +45,17 @@ def smallest(numbers: Iterable[Number]) -> Number:
 
 
 def every(conditions: Iterable[Number]) -> Number:
+    """A formula's ``all``."""
     return reduce(operator.and_, conditions)
 
 
 def some(conditions: Iterable[Number]) -> Number:
+    """A formula's ``any``."""
     return reduce(operator.or_, conditions)
 
 
 def all_finite(numbers: Iterable[Number]) -> Number:
+    """Whether none is NaN or infinite."""
     return every(np.isfinite(number) for number in numbers)
 
 

@@ -47,9 +47,12 @@ class NumericOptions:
 def check_problem_count(model: Any, problems: int) -> None:
     for name, value in _stacked(model).items():
         if len(value) != problems:
-            raise ValueError(
-                f"{name} must be one matrix or one per problem ({problems}), not {len(value)}"
+            what = (
+                "principal_point must be one"
+                if getattr(model, "finds_focal", False)
+                else f"{name} must be one matrix"
             )
+            raise ValueError(f"{what} or one per problem ({problems}), not {len(value)}")
 
 
 def for_problem(model: Any, problem: Any) -> Any:

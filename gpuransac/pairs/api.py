@@ -25,7 +25,7 @@ def verify_pairs(
     min_iterations: int | None = None,
     max_iterations: int | None = 10_000,
     min_inliers: int | float | None = None,
-    max_false_alarms: float | None = 1,
+    max_false_alarms: float | None = 0.01,
     seed: int | None = 0,
     backend: str | None = None,
     progress: bool = False,
@@ -40,6 +40,7 @@ def verify_pairs(
         cameras: ``(K1, K2)``, each a matrix or a `Camera`, or one for each pair. With them, each
             pair gets a pose rather than a fundamental matrix.
         max_iterations: It is lower than for `fit`, since each unrelated pair takes them all.
+        max_false_alarms: It is lower too, so that a handful of matches that verify nothing fail.
         mask: As for `fit_many`, and so are the other keywords.
 
     >>> import gpuransac as gr

@@ -28,6 +28,7 @@ _GLANCED_AT, _GLANCE = 48, 32  # inliers; and samples of them
 _MOSTLY = 0.6  # of the inliers
 _CLEARLY_OFF = 2.5  # of a homography's thresholds
 _WITHIN_A_BAND = 2 / np.pi * np.sqrt(2) / TRANSFER  # of directions, a threshold off the plane
+_PLAINLY_OFF = 0.24
 _FEWEST_OFF = 10
 _FALSE_ALARMS, _LEAST_OFF = 1e-3, 0.05  # and of the inliers, for matches off the plane to count
 
@@ -93,25 +94,39 @@ def planar_ones(
             found = xp.asarray(own.residuals) / xp.asarray(planes.threshold[own.members, None])
             ratios[own.members, : found.shape[1]] = found
     ratios = xp.where(is_row[at], ratios, np.nan)
-    has_depth = _has_depth(Statistics(*[x[at] for x in now]), ratios, is_inlier[at], fits.model)
+    has_depth = _has_depth(
+        Statistics(*[x[at] for x in now]), rows[at], ratios, is_inlier[at], fits.model
+    )
     if len(flat := np.flatnonzero(planes.ok & ~has_depth)):
         few = _spread(rows[at[flat]], ratios[flat] <= 1, _GLANCED_AT)
         yield Planes(batch.members[at[flat]], planes[flat], on_host(few[..., :2]))
 
 
-def _has_depth(now: Statistics, ratios: Array, is_inlier: Array, model: Any) -> Array:
+def _has_depth(now: Statistics, rows: Array, ratios: Array, is_inlier: Array, model: Any) -> Array:
     """From the epipolar fits, and each row's distance from the homography in its thresholds."""
     xp, is_off = backends.module_of(ratios), ratios > _CLEARLY_OFF
     # A match that misses the plane narrowly is near its epipolar line in many directions.
     nearby = xp.where(is_off, _WITHIN_A_BAND / xp.fmax(ratios, 1), 0)
     chances = xp.fmax(nearby, xp.asarray(now.chance)[:, None]) * is_off
-    off, deciding, expected = on_host(xp.stack([is_off, is_off & is_inlier, chances]).sum(axis=2))
+    is_deciding = is_off & is_inlier
+    off, deciding, expected = on_host(xp.stack([is_off, is_deciding, chances]).sum(axis=2))
+    for points in rows[..., :2], rows[..., 2:]:  # SIFT may give two keypoints in one place
+        deciding = np.minimum(deciding, 2 * _distinct(points, is_deciding))
     alarms = log_false_alarms(np.maximum(off, 2), deciding, expected / np.maximum(off, 1), 2)
     shares = deciding / np.maximum(now.support, 1)
     has_depth = (alarms < np.log(_FALSE_ALARMS)) & (shares > _LEAST_OFF)
+    has_depth |= shares > _PLAINLY_OFF  # which among a few matches is all the evidence there can be
     if isinstance(model, Fundamental):  # one that is ok has passed a test of this kind already
         has_depth |= (shares > 2 * _LEAST_OFF) & (deciding >= _FEWEST_OFF)
     return has_depth & (now.status == Status.OK) & (now.is_simpler == 0)
+
+
+def _distinct(points: Array, is_chosen: Array) -> Array:
+    """How many of each pair's chosen points differ. An epipole can claim all matches of one."""
+    xp = backends.module_of(points)
+    keys = points[..., 0].astype(np.float64) + np.pi * points[..., 1]
+    rising = xp.sort(xp.where(is_chosen, keys, np.inf), axis=1)
+    return on_host((rising[:, 1:] > rising[:, :-1]).sum(axis=1) + (rising[:, -1] < np.inf))
 
 
 def _spread(rows: Array, is_chosen: Array, count: int) -> Array:

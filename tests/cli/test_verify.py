@@ -70,7 +70,7 @@ def test_a_focal_length_is_found_and_a_result_starts_the_next_fit():
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (f"fit relative-pose --threshold 1 {CAMERA} --principal-point 0,0", "not both"),
+        (f"fit relative-pose --threshold 1 {CAMERA} --principal-point 0,0", "neither a camera"),
         ("fit homography --threshold 1 --points p.ply", "points does not apply"),
         ("fit homography --threshold 1 --initial missing.jsonl", "cannot read results"),
         (f"verify {CAMERA} --distortion 1,2", "4, 5 or 8 numbers"),

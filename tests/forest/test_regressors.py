@@ -35,6 +35,12 @@ def test_a_large_offset_of_the_targets_costs_no_precision():
     )
 
 
+def test_predictions_stay_within_the_targets():
+    counts = np.maximum(y - 16, 0)
+    grown = RandomForestRegressor(16, random_state=0).fit(X, counts)
+    assert forest.prune(grown, X, counts, 4).predict(TEST[0]).min() >= 0
+
+
 def test_extra_trees_are_judged_on_validation_rows():
     grown = ExtraTreesRegressor(16, random_state=0).fit(X, y)
     pruned = forest.prune(grown, X, y, 4, validation=(TEST[0][:500], TEST[1][:500]))

@@ -65,6 +65,14 @@ def test_pairs_with_too_few_matches_are_unrelated():
     assert len(gr.verify_pairs([])) == 0
 
 
+def test_a_handful_of_matches_is_neither_trusted_nor_taken_for_a_plane():
+    rng = np.random.default_rng(0)
+    assert not gr.verify_pairs(tuple(rng.uniform(0, 500, (2, 50, 5, 2))), cameras=K).ok.any()
+    scenes = rng.uniform([-3, -2, 6], [3, 2, 12], (50, 10, 3))
+    pairs = gr.verify_pairs((views.pixels(scenes), views.pixels(scenes + np.eye(3)[0])), cameras=K)
+    assert (pairs.kind == "general").sum() >= 47
+
+
 def test_cameras_come_as_a_tuple():
     with pytest.raises(TypeError, match=r"tuple \(K1, K2\)"):
         gr.verify_pairs(one_of_each(), cameras=[K, K])

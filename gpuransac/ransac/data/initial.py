@@ -29,8 +29,10 @@ def initial_rows(initial: Any, layout: Layout, problems: int) -> Array:
 
 def _flat(params: Any, layout: Layout, problems: int) -> Array:
     names = getattr(layout.record, "_fields", ())
-    if isinstance(params, dict) and names and set(names) <= params.keys():
-        params = [params[name] for name in names]
+    given = getattr(params, "_fields", None)
+    if isinstance(params, dict):
+        given = tuple(params)
+        params = [params[name] for name in names if name in params]
     elif len(layout.shapes) == 1 and not hasattr(params, "_fields"):
         params = [params]  # such as a homography's matrix
     if isinstance(params, tuple | list) and len(params) == len(layout.shapes):
@@ -44,5 +46,6 @@ def _flat(params: Any, layout: Layout, problems: int) -> Array:
     ]
     raise ValueError(
         f"initial must be the params of a fit of this model, with {', '.join(forms)}"
+        + f", but it has {', '.join(given or ())}" * bool(given and not {*names} <= {*given})
         + "; or one for each problem" * (problems > 1)
     )

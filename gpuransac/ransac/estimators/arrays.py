@@ -14,6 +14,7 @@ from gpuransac.models.policy import Policy
 from gpuransac.ransac.data.rows import EVERYONE, Rows, Setting
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator, Solved
 
+_MOST_COMPILED_COLUMNS = 7
 _MEDIAN_ROWS = 200
 _TRIMMING_STEPS = 30
 _TRIMMING_GAIN = 0.98
@@ -24,8 +25,9 @@ class ArrayEstimator(Estimator):
     policy = Policy(candidates=2)  # each costs several calls of the model's functions
 
     def __init__(self, backend: Backend, model: ArrayModel, columns: Columns) -> None:
-        # The rest is only copying, not worth compiling for what may be hundreds of columns.
-        self.backend = backends.plain(backend)
+        # The engine's own formulas are not worth compiling for what may be hundreds of columns.
+        is_narrow = total_columns(columns) <= _MOST_COMPILED_COLUMNS
+        self.backend = backend if is_narrow else backends.plain(backend)
         self.columns = columns
         self.sample_size = model.sample_size
         self.usual_iterations = getattr(model, "usual_iterations", None)
