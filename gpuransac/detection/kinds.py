@@ -37,6 +37,7 @@ class Kind:
         self.estimator = self.checking = self.solving = estimator = job.task.estimator
         """By distance alone; with normals; and with the quickest solver for those."""
         self.backend, self._numbers = estimator.backend, job.task.numbers[0]
+        self._constants = scene.xp.asarray(self.constants(np.nan))
         self.uses_normals = scene.normals is not None and estimator.is_surface
         if self.uses_normals:
             self.checking, self.solving = (

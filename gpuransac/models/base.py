@@ -216,6 +216,11 @@ def as_row(fields: Vector, columns: Columns) -> Any:
     return parts[0] if len(parts) == 1 else tuple(parts)
 
 
+def fields_of(row: Any) -> Vector:
+    """The reverse of `as_row`."""
+    return flatten(row if isinstance(row, tuple) else [row])
+
+
 def describe_columns(columns: Columns) -> str:
     shapes = ["(N,)" if count is None else f"(N, {count})" for count in columns]
     return f"an {shapes[0]} array" if len(shapes) == 1 else f"a tuple of {' and '.join(shapes)}"

@@ -14,6 +14,7 @@ from gpuransac.models.base import (
     Model,
     StagedModel,
     as_row,
+    fields_of,
     flatten,
     split_columns,
     total_columns,
@@ -82,7 +83,7 @@ def signature(model: Model, options: NumericOptions, columns: Columns) -> Signat
     results += [*map(flatten, solutions), *moved, residual]
     results += [model.clearance(*sample), model.accepts(params, *sample), model.allows(params)]
     results += [model.admits(params, row), model.distance(params, row)]
-    rectified = flatten(model.rectify(row))
+    rectified = fields_of(model.rectify(row))
     rectifies = any(x is not y for x, y in zip(rectified, rows[0], strict=False))
     results += [rectified, *[[entry, *ends] for entry, ends in model.leeway(params).items()]]
     model.reframe(unknowns("threshold", 1)[0], *frames)

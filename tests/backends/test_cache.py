@@ -8,6 +8,8 @@ import pytest
 from gpuransac.backends.cpu import compiler
 from gpuransac.backends.cpu.cache import cached
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):

@@ -11,6 +11,8 @@ from gpuransac.backends.cpu import CpuBackend
 from gpuransac.backends.cpu.compiler import Compiler
 from tests import planted
 
+pytestmark = pytest.mark.slow
+
 
 def python(program, without=()):
     hide = f"import sys; sys.modules.update(dict.fromkeys({without!r}))\n"

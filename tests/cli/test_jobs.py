@@ -16,6 +16,8 @@ import gpuransac as gr
 from tests import planted
 from tests.cli.running import records, run
 
+pytestmark = pytest.mark.slow
+
 FILES = 200
 FIT = "fit line scans --threshold 0.1 --backend cpu"
 SLOW = f"{FIT} --min-iterations 100000"

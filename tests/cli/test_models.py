@@ -12,6 +12,8 @@ from tests import planted, views
 from tests.cli.running import records, run
 from tests.io import test_formats
 
+pytestmark = pytest.mark.slow
+
 NAMES = {kind: name for name, kind in MODELS.items()}
 
 

@@ -7,6 +7,8 @@ import gpuransac as gr
 from tests import views
 from tests.cli.running import records, run
 
+pytestmark = pytest.mark.slow
+
 KINDS = ["general", "planar", "rotation", "none"]
 CAMERA = "--camera 800,790,320,240"
 

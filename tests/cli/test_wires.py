@@ -12,7 +12,10 @@ from tests.cli.running import records, run
 SCENE = corridors.corridor(1, run=120, trees=1, touching=1, density=1)
 SAG = max(x.params.sag(x.ends) for x in SCENE.wires)
 US_FOOT = 1200 / 3937
-pytestmark = pytest.mark.filterwarnings("ignore:Due to ._pack_:DeprecationWarning")  # in laspy
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:Due to ._pack_:DeprecationWarning"),  # in laspy
+]
 
 
 def save(name, crs=None, metres=1.0, point_format=6, keys=()):

@@ -5,6 +5,8 @@ import gpuransac as gr
 from gpuransac.detection.kinds import Kind
 from tests import scans
 
+pytestmark = pytest.mark.slow
+
 SHAPES = [gr.Plane(), gr.Sphere(), gr.Cylinder(), gr.Cone(), gr.Torus()]
 
 

@@ -26,6 +26,7 @@ def test_noise_free_lines_are_exact(backend, points, direction, slope, intercept
 
 
 @pytest.mark.parametrize("dimension", [2, 3, 7, 8, 40])
+@pytest.mark.slow
 def test_a_line_in_any_dimension_is_its_inliers_principal_axis(backend, dimension):
     case = planted.line(dimension=dimension)
     case.data[np.flatnonzero(~case.truth)[:5]] = 1e30

@@ -5,6 +5,8 @@ from scipy.spatial.transform import Rotation
 
 import gpuransac as gr
 
+pytestmark = pytest.mark.slow
+
 K = np.array([[700.0, 0, 650], [0, 690, 470], [0, 0, 1]])
 RATIONAL = (0.9, 0.1, 1e-3, -2e-3, 0.003, 1.2, 0.22, 0.008)
 FISHEYE = gr.Camera(K, (0.06, -0.02, 0.004, -0.001), fisheye=True)

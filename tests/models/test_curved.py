@@ -6,6 +6,8 @@ import gpuransac as gr
 from tests import planted
 from tests.planted import AXES, RADIUS, numbers
 
+pytestmark = pytest.mark.slow
+
 TRUTHS = {
     planted.ellipse: [2, 2, 12, RADIUS, np.degrees(np.arctan2(0.6, 0.8))],
     planted.cone: [2, 2, 2, *AXES[2], np.degrees(np.arctan2(0.6, 0.8))],

@@ -5,6 +5,8 @@ import gpuransac as gr
 from tests import planted, views
 from tests.views import OTHER_K, K
 
+pytestmark = pytest.mark.slow
+
 every_model = pytest.mark.parametrize("plant", views.EVERY_MODEL)
 
 

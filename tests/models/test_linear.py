@@ -6,6 +6,8 @@ import pytest
 import gpuransac as gr
 from tests import planted
 
+pytestmark = pytest.mark.slow
+
 WIDTHS = pytest.mark.parametrize(("features", "targets"), [(1, 1), (3, 2), (20, 1), (20, 3)])
 
 

@@ -9,6 +9,8 @@ import gpuransac as gr
 from tests import corridors, planted, scans
 from tests.corridors import corridor
 
+pytestmark = pytest.mark.slow
+
 SCENES = {
     "hills and a bend": {"hills": 15, "bend": 35},
     "trees that touch": {"touching": 3, "trees": 15},

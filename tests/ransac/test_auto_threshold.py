@@ -6,6 +6,8 @@ import pytest
 import gpuransac as gr
 from tests import planted
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("plant", [*planted.EVERY_MODEL, planted.array_line])
 @pytest.mark.parametrize("noise", [0.02, 0])

@@ -10,6 +10,8 @@ import gpuransac as gr
 from gpuransac.models.revolved import Revolved
 from tests import planted
 
+pytestmark = pytest.mark.slow
+
 every_model = pytest.mark.parametrize("plant", planted.EVERY_MODEL)
 
 

@@ -17,6 +17,7 @@ from gpuransac.backends.base import BUILDING
 from tests import planted
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux"),
     pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
 ]

@@ -7,7 +7,7 @@ import gpuransac as gr
 from tests import planted
 from tests.distances import distance
 
-pytestmark = pytest.mark.parametrize("plant", planted.EVERY_MODEL)
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("plant", planted.EVERY_MODEL)]
 
 
 def scene(plant, rng, rows=None):

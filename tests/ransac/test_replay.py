@@ -13,6 +13,8 @@ from gpuransac.backends.recording import Recorder
 from gpuransac.backends.workspace import Workspace
 from tests import planted
 
+pytestmark = pytest.mark.slow
+
 FORMULAS = [x for x in planted.EVERY_MODEL if x is not planted.wide_linear]
 
 

@@ -12,6 +12,8 @@ import gpuransac as gr
 from tests import planted
 from tests.planted import bits
 
+pytestmark = pytest.mark.slow
+
 
 def digest(backend):
     cloud = planted.plane(rows=600_000 if backend == "cpu" else 20_000, share=0.3).fit(backend)

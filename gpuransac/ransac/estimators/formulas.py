@@ -9,7 +9,7 @@ import numpy as np
 from gpuransac.backends import Array, Backend, Lanes
 from gpuransac.formula import Number, Vector, all_finite, norm, unit, where
 from gpuransac.formula.program import Table
-from gpuransac.models.base import Model, as_row, flatten, total_columns
+from gpuransac.models.base import Model, as_row, fields_of, total_columns
 from gpuransac.models.layout import Layout
 from gpuransac.models.traced import TracedModel, is_users
 from gpuransac.ransac.data.rows import Rows, Setting
@@ -64,7 +64,7 @@ class Formulas:
 
     def rectify(self, lane: Number, table: Table, constants: Vector) -> Vector:
         row = as_row(table[lane], self.traced.columns)
-        return flatten(self.traced.bind(constants[1:]).rectify(row))
+        return fields_of(self.traced.bind(constants[1:]).rectify(row))
 
     def miss(
         self, lane: Number, params: Vector, table: Table, frame: Any, constants: Vector
