@@ -2,7 +2,6 @@
 
 from gpuransac import formula
 from gpuransac.backends import BackendError
-from gpuransac.detection import Detection, detect
 from gpuransac.models import (
     AbsolutePose,
     Affine,
@@ -29,12 +28,13 @@ from gpuransac.models import (
 )
 from gpuransac.ransac import Fit, Fits, Improvement, estimate_normals, fit, fit_many
 
-# scikit-learn, pandas and Matplotlib are slow to load.
+# These are slow to load, most of all for scikit-learn, pandas and Matplotlib.
 lazy from gpuransac import batch as batch
 lazy from gpuransac import forest as forest
 lazy from gpuransac import io as io
 lazy from gpuransac import plot as plot
 lazy from gpuransac import powerline as powerline
+lazy from gpuransac.detection import Detection, detect
 lazy from gpuransac.pairs import Pair, Pairs, verify_pairs
 lazy from gpuransac.regression import RANSACRegressor
 

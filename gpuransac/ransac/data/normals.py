@@ -17,8 +17,8 @@ from gpuransac.models.base import describe_columns
 from gpuransac.ransac.data.conversion import as_numbers
 from gpuransac.ransac.data.problems import FIRST, Listed, Problems, Stacked, one_problem
 from gpuransac.ransac.estimators.choosing import like_input
-from gpuransac.spatial.normals import Normals, local_normals
-from gpuransac.spatial.tree import kd_order
+lazy from gpuransac.spatial.normals import Normals, local_normals
+lazy from gpuransac.spatial.tree import kd_order
 
 DEFAULT_MAX_ANGLE = 25
 _WIDEST_ANGLE = 89.0  # degrees; beyond it every normal agrees
