@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-lazy import orjson
+lazy import msgspec
 
 from gpuransac.backends import Array
 from gpuransac.io.clouds.las_writing import write_labelled_copy, write_new_scan
@@ -79,9 +79,12 @@ def _write_csv(file: BinaryIO, problem: Problem, labels: Array) -> None:
 
 
 def _lines(rows: Array) -> bytes:
-    """With a whole number last. orjson prints floats exactly, and ten times as fast as Python."""
-    text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY)[2:-1] + b",["
-    text = text.replace(b".0],[", b"\n")
+    """With a whole number last. msgspec prints floats exactly, and far faster than Python."""
+    cells, width = rows.ravel().tolist(), rows.shape[1]
+    cells[width - 1 :: width] = rows[:, -1].astype(int).tolist()
+    letters = np.frombuffer(msgspec.json.encode(cells), np.uint8)[1:].copy()
+    letters[np.flatnonzero(letters == ord(","))[width - 1 :: width]] = letters[-1] = ord("\n")
+    text = letters.tobytes()
     if len(missing := rows[~np.isfinite(rows)]):
         return text.replace(b"null", b"%a") % tuple(missing.tolist())
     return text
