@@ -11,6 +11,8 @@ from gpuransac.ransac.stages.normalization import measure
 from gpuransac.ransac.stages.preparation import subsample_of
 from tests import views
 
+pytestmark = pytest.mark.slow
+
 
 def prepared(plant, backend, problems, rows=None):
     model, data, _ = plant(1, 3)

@@ -8,6 +8,8 @@ import gpuransac as gr
 from tests import views
 from tests.views import K
 
+pytestmark = pytest.mark.slow
+
 KINDS = ["general", "planar", "rotation", "none"]
 CAMERAS = pytest.mark.parametrize("cameras", [None, (K, K)], ids=["uncalibrated", "calibrated"])
 

@@ -7,6 +7,8 @@ import gpuransac as gr
 from gpuransac.ransac.data.problems import one_problem
 from tests import planted
 
+pytestmark = pytest.mark.slow
+
 ALONG = np.random.default_rng(0).uniform(-5, 5, (300, 1))
 COLLINEAR = ALONG * [0.3, -1.7, 0.9]
 HOPELESS = {

@@ -8,6 +8,8 @@ import gpuransac as gr
 from gpuransac.models.revolved import Revolved
 from tests import planted
 
+pytestmark = pytest.mark.slow
+
 NOISE = 0.02
 # The point that stands for a line, and the sign of an axis, are a matter of choice.
 ARBITRARY = {
