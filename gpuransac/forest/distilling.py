@@ -9,8 +9,8 @@ from gpuransac.forest.answers import Answers
 from gpuransac.forest.refitting import Lesson, membership
 from gpuransac.forest.rows import Rows
 
-_STEP = 0.3
-_LABEL_SHARE = 0.15  # the forest's own answers blur what it was taught; this much restores it
+# A step between rows; and a share of the label, which the forest's own answers blur.
+_FOR_FEW_TREES, _FOR_MANY_TREES, _MANY_TREES = (0.3, 0.15), (0.35, 0.3), 32
 
 
 def synthetic_count(rows: int, is_regression: bool) -> int:
@@ -19,7 +19,9 @@ def synthetic_count(rows: int, is_regression: bool) -> int:
     return 5000 if rows <= 600 else max(20_000, 3 * rows)
 
 
-def distilled(teacher: Answers, rows: Rows, generator: np.random.Generator) -> Iterator[Lesson]:
+def distilled(
+    teacher: Answers, rows: Rows, trees: int, generator: np.random.Generator
+) -> Iterator[Lesson]:
     """The real rows, and then synthetic ones, with targets that are mostly the forest's answers.
 
     A synthetic row is a real one moved along the difference of two others of its class, so that it
@@ -31,11 +33,13 @@ def distilled(teacher: Answers, rows: Rows, generator: np.random.Generator) -> I
     origins = np.concatenate([real, generator.choice(real, count)])
     heads, tails = _classmates(rows.classes, real, origins, generator)
     heads[: len(real)] = tails[: len(real)]
+    is_roomy = trees >= _MANY_TREES and rows.values is None
+    step, label_share = _FOR_MANY_TREES if is_roomy else _FOR_FEW_TREES
     # A forest with mixed leaves was kept from trusting single labels, and so is its pupil.
-    label_share = _LABEL_SHARE * teacher.pure_share
+    label_share *= teacher.pure_share
     for span in teacher.spans(len(origins), bytes_an_answer=16):
         with np.errstate(over="ignore"):
-            steps = _STEP * (rows.dense(heads[span]) - rows.dense(tails[span]))
+            steps = step * (rows.dense(heads[span]) - rows.dense(tails[span]))
             steps[:, rows.is_categorical] = 0  # nothing lies between two categories
             features = rows.dense(origins[span]) + np.nan_to_num(steps)
         targets = (1 - label_share) * _probabilities(teacher, features)

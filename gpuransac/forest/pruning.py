@@ -92,7 +92,7 @@ def prune(
     if refit and validation is not None:  # otherwise, finding the out-of-bag rows has done this
         check_training_rows(forest, training)
     if refit == "distill":
-        refit_leaves(pruned, distilled(exam.answers, training, generator), exam.answers)
+        refit_leaves(pruned, distilled(exam.answers, training, len(kept), generator), exam.answers)
     elif refit == "labels":
         refit_leaves(pruned, labelled(exam.answers, training), exam.answers)
     return ending_in(model, pruned)
