@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.formula.tape import LANE, ROW, Kind, Node, Tape, needed_for
+from gpuransac.formula.tape import LANE, ROW, Kind, Node, Tape, fingerprint, needed_for, serials
 from gpuransac.formula.values import Number, Value, Vector, as_node, is_condition
 
 Formula = Callable[..., Any]
@@ -74,6 +74,11 @@ class Program:
     results: list[list[Node]]
     """For each output, the node of each field."""
     nodes: list[Node]
+
+    def __repr__(self) -> str:
+        """In full, so that two programs with one text are the same."""
+        results = [*map(serials, self.results)]
+        return f"Program{self.real, self.inputs, self.outputs, results, fingerprint(self.nodes)}"
 
 
 def trace(

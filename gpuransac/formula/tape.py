@@ -75,15 +75,23 @@ class Tape:
 
     def fingerprint(self) -> Hashable:
         """A value that is equal for tapes that recorded the same operations."""
-        return tuple(
-            (
-                node.op,
-                node.detail.count if node.op == "loop" else node.detail,
-                *[arg.serial for arg in node.args],
-                *([update.serial for update in node.detail.updates] if node.op == "loop" else ()),
-            )
-            for node in self._nodes.values()
-        )
+        return fingerprint(self._nodes.values())
+
+
+def fingerprint(nodes: Iterable[Node]) -> Hashable:
+    """All that there is to know of them, as plain numbers and text."""
+    return tuple([(x.serial, x.op, x.kind, _detail(x), *serials(x.args)) for x in nodes])
+
+
+def serials(nodes: Iterable[Node]) -> tuple[int, ...]:
+    return tuple([node.serial for node in nodes])
+
+
+def _detail(node: Node) -> Any:
+    if node.op != "loop":
+        return node.detail
+    loop = node.detail
+    return loop.count, fingerprint((*loop.carries, *loop.body)), serials(loop.updates)
 
 
 def needed_for(results: Iterable[Node]) -> list[Node]:

@@ -73,16 +73,17 @@ class CpuBackend(Backend):
             return code
         if (key := (call.kind, call.kernel)) not in self._built_in:
             with BUILDING:
-                self._built_in.setdefault(key, self.compiler.compile(self._source(*key)))
+                self._built_in.setdefault(key, self._compiled(*key))
         return self._built_in[key]
 
-    def _source(self, kind: str, dtype: Any) -> str:
+    def _compiled(self, kind: str, dtype: Any) -> Code:
         if kind == "compact":
-            return kernels.compact_kernel()
+            return self.compiler.compile(kernels.compact_kernel)
         real = "float" if dtype == np.float32 else "double"
         if kind == "argmax":
-            return kernels.argmax_kernel(real)
-        return kernels.sort_kernel(real, self.compiler.vector_bytes // dtype.itemsize)
+            return self.compiler.compile(kernels.argmax_kernel, real)
+        width = self.compiler.vector_bytes // dtype.itemsize
+        return self.compiler.compile(kernels.sort_kernel, real, width)
 
     def _run(self, kind: str, dtype: Any, *arrays: Array) -> int:
         return launch(self.compiler, self.code(Call(kind, dtype, ())), arrays, arrays[1].size)

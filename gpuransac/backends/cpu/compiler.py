@@ -1,18 +1,25 @@
 """Turning LLVM IR into functions that Python can call."""
 
 import sys
+from collections.abc import Callable
+from hashlib import sha256
 from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
 
-from gpuransac.backends.cpu import calling
+from gpuransac.backends import replaying
+from gpuransac.backends.cpu import calling, ir, kernels, printer
 from gpuransac.backends.cpu.cache import cached
+from gpuransac.formula import program, tape, values
 
 _HAS_JITLINK = sys.platform != "win32"
 # The tracer has shared and hoisted all it can, so a full pipeline only adds start-up time.
 _PASSES = "sroa", "instruction_combine"
+_WRITERS = ir, kernels, printer, program, replaying, tape, values
+"""The modules that decide a kernel's text."""
 
 
 class Code(NamedTuple):
@@ -45,29 +52,27 @@ class Compiler:
             "jit": True,
         }
         self._machine = target.create_target_machine(**settings)
-        self._identity = f"{llvmlite.__version__} {target.triple} {settings} {_PASSES}\n"
+        writers = sha256(b"".join([Path(str(x.__file__)).read_bytes() for x in _WRITERS]))
+        self._identity = llvmlite.__version__, target.triple, settings, _PASSES, writers.digest()
         self._linker = llvm.create_lljit_compiler(use_jit_link=_HAS_JITLINK)
         self._serial = count()
-        self._entries = self._link(calling.LAUNCH, calling.SYMBOLS), self._link(calling.REPLAY, {})
-        self.launch = calling.LAUNCH_TYPE(self._entries[0]["kernel"])
-        self.replay = calling.REPLAY_TYPE(self._entries[1]["kernel"])
+        self._entries = [self.compile(str, x) for x in (calling.LAUNCH, calling.REPLAY)]
+        self.launch = calling.LAUNCH_TYPE(self._entries[0].address)
+        self.replay = calling.REPLAY_TYPE(self._entries[1].address)
 
-    def compile(self, source: str) -> Code:
-        library = self._link(source, {})
-        return Code(library["kernel"], library)
-
-    def _link(self, source: str, symbols: dict[str, Any]) -> Any:
+    def compile(self, write: Callable[..., str], *arguments: Any) -> Code:
+        """The IR that `write` gives. That is slow to write, so the cache goes by the arguments."""
+        key = repr((self._identity, write.__name__, arguments))
         builder = llvm.JITLibraryBuilder()
-        for name, address in symbols.items():
+        for name, address in calling.SYMBOLS.items():
             builder.import_symbol(name, address)
-        return (
-            builder.add_object_img(
-                cached(self._identity + source, lambda: self._machine_code(source))
-            )
+        library = (
+            builder.add_object_img(cached(key, lambda: self._machine_code(write(*arguments))))
             .add_current_process()
             .export_symbol("kernel")
             .link(self._linker, f"kernel{next(self._serial)}")
         )
+        return Code(library["kernel"], library)
 
     def _machine_code(self, source: str) -> bytes:
         module = llvm.parse_assembly(source)

@@ -33,8 +33,9 @@ class MapKernel:
         exact = lanes.width if lanes.is_fixed and lanes.width in (1, 2, 4, 8) else 0
         if exact not in self._codes:
             with BUILDING:
-                source = kernels.map_kernel(self.program, exact or self._width, bool(exact))
-                self._codes.setdefault(exact, self._compiler.compile(source))
+                arguments = self.program, exact or self._width, bool(exact)
+                code = self._compiler.compile(kernels.map_kernel, *arguments)
+                self._codes.setdefault(exact, code)
         return self._codes[exact]
 
     def __call__(self, lanes: Lanes, arrays: Sequence[Array]) -> Any:
@@ -50,7 +51,7 @@ class ReduceKernel:
     def __init__(self, compiler: Compiler, program: Program) -> None:
         self.program, self._compiler = program, compiler
         width = compiler.vector_bytes // program.real.itemsize
-        self._code = compiler.compile(kernels.reduce_kernel(program, width))
+        self._code = compiler.compile(kernels.reduce_kernel, program, width)
         self._cost = _cost(program) / width
 
     def code(self, lanes: Lanes) -> Code:
