@@ -34,6 +34,7 @@ __all__ = [
     "Loop",
     "State",
     "Workspace",
+    "at_device_of",
     "choose",
     "cupy",
     "device_for",
@@ -174,6 +175,11 @@ def device_of(values: Iterable[Any]) -> Any:
     if len(devices) > 1:
         raise ValueError(f"data must be on one device, not on devices {sorted(devices)}")
     return next(iter(devices.values()), None)
+
+
+def at_device_of(array: Any) -> AbstractContextManager[Any]:
+    """Makes current the device that holds the array, if any does."""
+    return device_of([array]) or _ANYWHERE
 
 
 def on_its_device[**Arguments, Result](

@@ -12,6 +12,7 @@ import numpy as np
 from gpuransac.backends.base import Array, Backend, Kernel, Lanes
 from gpuransac.backends.interpreter import Block, Interpreter, positions
 from gpuransac.formula.program import Program
+from gpuransac.slices import pieces
 
 
 class ArrayBackend(Backend):
@@ -103,19 +104,13 @@ class ArrayBackend(Backend):
         """Cover the work with blocks, each trimmed to what its own problems need."""
         size = self.block_size
         together = size // (max(lane_counts) * max(row_counts) or 1) or 1
-        for problems in _slices(len(lane_counts), together):
+        for problems in pieces(len(lane_counts), together):
             row_count, lane_count = max(row_counts[problems]), max(lane_counts[problems])
-            for rows in _slices(row_count, size):
-                for lanes in _slices(lane_count, size // row_count or 1):
+            for rows in pieces(row_count, size):
+                for lanes in pieces(lane_count, size // row_count or 1):
                     yield Block(arrays, problems, lanes, rows)
 
     def _clear_unused(self, output: Array, lanes: Lanes, counts: list[int]) -> None:
         if min(counts) < max(counts):
             unused = self.xp.arange(lanes.width) >= lanes.counts[:, None, None]
             self.xp.copyto(output, output.dtype.type(0), where=unused)
-
-
-def _slices(count: int, size: int) -> list[slice]:
-    if 0 < count <= size:
-        return [slice(0, count)]
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -10,13 +11,14 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.batch.files import output_for
 from gpuransac.batch.tasks import Task
-from gpuransac.detection import Detection
 from gpuransac.io import records
+from gpuransac.io.clouds.ply import write_ply
 from gpuransac.io.labels import column_names, write_labels
-from gpuransac.io.meshes import write_points, write_shapes
 from gpuransac.io.problems import Problem
 from gpuransac.models import Catenary
 from gpuransac.ransac import Fit
+lazy from gpuransac.detection import Detection
+lazy from gpuransac.io.meshes import write_shapes
 lazy from gpuransac.pairs import Pair
 lazy from gpuransac.plot.figures import result_figure, save
 
@@ -36,13 +38,17 @@ class Report(NamedTuple):
 
 def report(task: Task, file: str, problem: Problem, found: Fit | Detection | Pair) -> Report:
     """Labels and pictures are written first, so that a file with a record has them too."""
-    result, pose = (
-        (found, found) if isinstance(found, Fit | Detection) else (found.own_fit, found.fit)
-    )
-    if isinstance(found, Detection):
-        fields = records.detection_fields(found)
+    result: Fit | Detection
+    writers: dict[str, Writer] = {}
+    if isinstance(found, Fit):
+        result, fields = found, records.fit_fields(found)
+        writers["points"] = partial(_write_triangulated, found, problem)
+    elif isinstance(found, Detection):
+        result, fields = found, records.detection_fields(found)
+        writers["shapes"] = lambda output, _: write_shapes(output, found)
     else:
-        fields = records.fit_fields(found) if isinstance(found, Fit) else records.pair_fields(found)
+        result, fields = found.own_fit, records.pair_fields(found)
+        writers["points"] = partial(_write_triangulated, found.fit, problem)
     fields["columns"] = problem.names
     if task.kinds == [Catenary] and result.ok:
         fields |= _sags(result, problem.data[0])
@@ -51,14 +57,10 @@ def report(task: Task, file: str, problem: Problem, found: Fit | Detection | Pai
         write_labels(output, suffix, _labels(result), problem, task.folder / file)
 
     def plot(output: BinaryIO, suffix: str) -> None:
-        title = printable(Path(file).name)
+        title = printable(Path(file).name) + (f": {fields['kind']}" if "kind" in fields else "")
         save(result_figure(result, problem.data, title, column_names(problem)), output, suffix)
 
-    writers: dict[str, Writer] = {"labels": labels}
-    if isinstance(result, Detection):
-        writers["shapes"] = lambda output, _: write_shapes(output, result)
-    if isinstance(pose, Fit):
-        writers["points"] = lambda output, _: write_points(output, *_triangulated(pose, problem))
+    writers["labels"] = labels
     if problem.data[0].shape != (0,):
         writers["plot"] = plot
     if unwritten := write_outputs(task, file, writers):
@@ -95,11 +97,11 @@ def _labels(result: Fit | Detection) -> Array:
     return result.inliers - 1 if isinstance(result, Fit) else result.labels
 
 
-def _triangulated(pose: Fit, problem: Problem) -> tuple[Array, Array]:
-    """The inliers' points, and their rows."""
+def _write_triangulated(pose: Fit, problem: Problem, output: BinaryIO, _: str) -> None:
+    """The inliers' points, each with its row."""
     points = pose.triangulate(problem.data) if pose else np.full((len(pose.inliers), 3), np.nan)
     rows = np.flatnonzero(pose.inliers & np.isfinite(points[:, 0]))
-    return points[rows], rows
+    write_ply(output, points[rows], row=rows.astype(np.intc))
 
 
 def _sags(result: Fit | Detection, points: Array) -> dict[str, Any]:

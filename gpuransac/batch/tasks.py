@@ -14,10 +14,10 @@ from gpuransac import backends, models
 from gpuransac.batch.cameras import camera_options, posed
 from gpuransac.batch.files import size_of
 from gpuransac.batch.journal import Journal
-from gpuransac.detection import detect
 from gpuransac.io.problems import Problem, Selection
 from gpuransac.io.records import model_name, plain
 from gpuransac.ransac import fit, fit_many
+lazy from gpuransac.detection import detect
 
 MODELS: dict[str, type[models.Model]] = {
     model_name(kind): kind
@@ -80,7 +80,7 @@ class Task:
         return self.decisive_options()
 
     def decisive_options(self) -> dict[str, Any]:
-        defaults = {**(fit.__kwdefaults__ or {}), **(detect.__kwdefaults__ or {})}
+        defaults = fit.__kwdefaults__ or {}
         given = {
             name: value
             for name, value in self.keywords.items()

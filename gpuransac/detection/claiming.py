@@ -16,8 +16,9 @@ from gpuransac.detection.matches import trimmed
 from gpuransac.detection.proposals import Coverage, Proposals, from_all, from_cells, hopeful
 from gpuransac.detection.scene import FREE, HOPELESS, SPENT, TRIED, Scene, beside
 from gpuransac.detection.warping import warp_of
+from gpuransac.slices import pieces
 from gpuransac.spatial.patches import rough_patches
-from gpuransac.spatial.tree import LEAF, pieces
+from gpuransac.spatial.tree import LEAF
 
 _FIRST_CELLS, _MORE_CELLS = 64, 8  # of each size in the first sweep; and times that in each next
 _SHARP = 0.62  # as a contrast. Until nothing sharper is left, a model may be a mere slice.

@@ -57,7 +57,7 @@ def _if_enough(found: Candidate, kind: Kind, seed: int) -> Candidate | None:
         return None
     model, width = best[:, PARAMS], 1.0
     share = float(best[0, INLIERS, 0]) / len(sample)
-    if share < (_EXPLAINS**2 if _is_as_tight(kind, model, found, sample) else _EXPLAINS):
+    if share < _EXPLAINS and (share < _EXPLAINS**2 or not _is_as_tight(kind, model, found, sample)):
         if (warp := warp_of(kind, model, [found])) is None:
             return _if_two_do(found, kind, best, seed)
         model, width = warp

@@ -22,7 +22,8 @@ from gpuransac.ransac.stages.normalization import measure
 from gpuransac.ransac.stages.preparation import count_lost, needs_float64, subsample_of
 from gpuransac.ransac.state import Statistics
 from gpuransac.ransac.validation import many_to_one
-from gpuransac.spatial.tree import Box, pieces
+from gpuransac.slices import pieces
+from gpuransac.spatial.tree import Box
 
 _ROWS_AT_ONCE, _WORTH_PRUNING = 1 << 18, 1 << 13
 _REFITTED_ROWS, _CHECKED_ROWS = 2048, 8192

@@ -10,8 +10,9 @@ from gpuransac.detection.claiming import Claim
 from gpuransac.detection.kinds import Kind
 from gpuransac.detection.scene import Scene, beside, evenly
 from gpuransac.ransac.stages.finishing import reported
+from gpuransac.slices import pieces
 from gpuransac.spatial.patches import touches
-from gpuransac.spatial.tree import Box, pieces
+from gpuransac.spatial.tree import Box
 
 _MOST_ROUNDS = 4
 _DISAGREEING = 4  # times as far does a row count if its normal disagrees

@@ -19,7 +19,7 @@ from gpuransac.ransac.options import rows_for
 from gpuransac.ransac.plans import subsample_size
 from gpuransac.ransac.stages.termination import iterations_for
 from gpuransac.ransac.state import Statistics
-from gpuransac.spatial.tree import pieces
+from gpuransac.slices import pieces
 
 SHELL = 3.0
 """A model's *contrast* is its score against that under a threshold so many times as wide. It is

@@ -1,14 +1,13 @@
 """What `detect` returns."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuransac.backends import Array, device_of, module_of, on_host
+from gpuransac.backends import Array, at_device_of, module_of, on_host
 from gpuransac.detection.labelling import Instance
 from gpuransac.detection.proposals import Coverage
 from gpuransac.detection.scene import Scene
@@ -61,21 +60,21 @@ class InstanceFit(Fit):
     @cached_property
     def extent(self) -> Extent | None:
         """How far its own rows reach. None for a model that is no built-in shape."""
-        with device_of([self._kept.rows]) or nullcontext():
+        with at_device_of(self._kept.rows):
             own = on_host(self._kept.rows[self._own])
         return extent_of(self.params, split_columns(own, self._columns)[0])
 
     @cached_property
     def residuals(self) -> Array:
         rows, order, count, grid = self._kept
-        with device_of([rows]) or nullcontext():
+        with at_device_of(rows):
             found = module_of(rows).full(count, np.nan)
             found[order] = self._distances(rows)
         return on_grid(found, grid)
 
     @cached_property
     def n_inliers(self) -> int:
-        with device_of([self._kept.rows]) or nullcontext():
+        with at_device_of(self._kept.rows):
             return int((self._distances(self._kept.rows) <= self.threshold).sum())
 
     @cached_property
@@ -90,7 +89,7 @@ class InstanceFit(Fit):
         equations = normal_equations(self.model, self._columns, self.backend, self._report)
         if equations is None:
             return None
-        with device_of([self._kept.rows]) or nullcontext():
+        with at_device_of(self._kept.rows):
             ratios = self._distances(self._kept.rows[self._own]) / self.threshold
             return equations.errors(0, self.params, ratios)
 

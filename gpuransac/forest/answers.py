@@ -13,6 +13,7 @@ from gpuransac.backends import Array
 from gpuransac.forest.bags import out_of_bag
 from gpuransac.forest.rows import Forest, Rows, checked_rows, last_step
 from gpuransac.forest.walking import walker
+from gpuransac.slices import pieces
 
 _WALKS_A_ROW = 20  # as much work as a row of a RANSAC problem, for choosing a backend
 
@@ -80,8 +81,7 @@ class Answers:
 
     def spans(self, rows: int, bytes_an_answer: int) -> list[slice]:
         each = self.trees * bytes_an_answer + 12 * self._columns + 32 * self.classes
-        size = max(self.memory_budget // each, 1)
-        return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+        return pieces(rows, max(self.memory_budget // each, 1))
 
 
 class Exam(NamedTuple):
@@ -101,10 +101,6 @@ class Exam(NamedTuple):
     def checked(cls, forest: Forest, X: Any, y: Any, sample_weight: Any, *settings: Any) -> Exam:
         forest, X = last_step(forest, X)
         return cls.of(forest, checked_rows(forest, X, y, sample_weight), *settings)
-
-    def check_classes(self, user: str) -> None:
-        if self.rows.values is not None:
-            raise TypeError(f"{user} needs classes, but the forest is a regressor")
 
     def blocks(self, bytes_an_answer: int) -> Iterator[Block]:
         answers, rows, mask = self

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -51,6 +52,8 @@ class PrunedForestClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     def fit(self, X: Any, y: Any, **fit_params: Any) -> PrunedForestClassifier:
         """`fit_params`, such as ``sample_weight``, go to the forest, and pruning respects them."""
         forest = self._unfitted_forest()
+        if isinstance(forest, Pipeline):
+            raise TypeError("estimator must be a forest: put this classifier at a Pipeline's end")
         check_kind(forest, type(self).__name__)
         settings = {
             name: getattr(self, name) for name in ("n_trees", "method", "refit", "t", "beta")

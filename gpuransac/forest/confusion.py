@@ -7,7 +7,8 @@ import numpy as np
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
 from gpuransac.backends import Array, Backend, on_its_device
 from gpuransac.forest.answers import Exam
-from gpuransac.forest.rows import Forest
+from gpuransac.forest.rows import Forest, check_kind
+from gpuransac.slices import pieces
 
 MOST_CLASSES = 1000
 _CACHED_ANSWERS = 1 << 15
@@ -35,12 +36,12 @@ def confusion_tensor(
         backend: As for `gpuransac.fit`.
         memory_budget: Roughly the most bytes to use for temporaries.
     """
+    check_kind(forest, "a confusion matrix")
     exam = Exam.checked(forest, X, y, sample_weight, out_of_bag, backend, memory_budget)
     return count_confusions(exam, weighted=sample_weight is not None)
 
 
 def count_confusions(exam: Exam, *, weighted: bool) -> Array:
-    exam.check_classes("a confusion matrix")
     answers, backend = exam.answers, exam.answers.backend
     xp, trees, classes = backend.xp, answers.trees, answers.classes
     check_classes(classes)
@@ -50,11 +51,9 @@ def count_confusions(exam: Exam, *, weighted: bool) -> Array:
         at_once = _CACHED_ANSWERS if backend.on_host else answers.memory_budget // 64
         together = max(at_once // max(len(block.classes), cells), 1)
         firsts = xp.arange(together)[:, None] * cells + block.classes * (classes + 1)
-        for start in range(0, trees, together):
-            group = tensor[start : start + together]
-            places = firsts[: len(group)] + answers.votes.take(
-                block.codes[start : start + together]
-            )
+        for some in pieces(trees, together):
+            group = tensor[some]
+            places = firsts[: len(group)] + answers.votes.take(block.codes[some])
             if weighted:  # on the host, because a device adds floats in no fixed order
                 weights = np.tile(backend.to_host(block.weights), len(group))
                 counts = np.bincount(backend.to_host(places).ravel(), weights, len(group) * cells)

@@ -10,6 +10,7 @@ from gpuransac.backends import Array, module_of, on_its_device
 from gpuransac.forest.confusion import check_classes
 from gpuransac.formula import Number, Vector, dot, where
 from gpuransac.formula.program import Table
+from gpuransac.slices import pieces
 
 _CELLS_A_ROW = 2000  # as much work as a row of a RANSAC problem, for choosing a backend
 _CACHED_BYTES = 1 << 22
@@ -65,7 +66,7 @@ def pairwise_distances(
 
     # Each tree j is a problem whose lanes are the trees before it, which fills just one triangle.
     size = max(min(budget, _CACHED_BYTES if runner.on_host else budget) // (16 * trees), 1)
-    spans = [slice(start, min(start + size, trees)) for start in range(1, trees, size)]
+    spans = [slice(x.start + 1, x.stop + 1) for x in pieces(trees - 1, size)]
     blocks = [(span, runner.lanes(np.arange(span.start, span.stop))) for span in spans]
     squares = xp.zeros((trees, trees))
     formula = _scaled_difference if metric == "cmrf" else _difference

@@ -7,7 +7,7 @@ import numpy as np
 from gpuransac.arguments import DEFAULT_MEMORY_BUDGET, checked_count, checked_number
 from gpuransac.backends import Array, on_its_device
 from gpuransac.forest.answers import Exam
-from gpuransac.forest.rows import Forest
+from gpuransac.forest.rows import Forest, check_kind
 
 
 class Diversity(NamedTuple):
@@ -49,8 +49,8 @@ def diversity(
 
     With `out_of_bag`, a pair is measured on the rows that neither tree saw.
     """
+    check_kind(forest, "diversity")
     exam = Exam.checked(forest, X, y, sample_weight, out_of_bag, backend, memory_budget)
-    exam.check_classes("diversity")
     answers = exam.answers
     sums = answers.backend.xp.zeros((3, answers.trees, answers.trees))
     for block in exam.blocks(bytes_an_answer=40):

@@ -8,6 +8,7 @@ from gpuransac.arguments import DEFAULT_MEMORY_BUDGET
 from gpuransac.backends import Array, on_its_device
 from gpuransac.forest.answers import Block, Exam
 from gpuransac.forest.rows import Forest
+from gpuransac.slices import pieces
 
 _CACHED_BYTES = 1 << 24
 
@@ -42,8 +43,7 @@ def error_products(exam: Exam) -> Array:
         shared += answered @ answered.T
         size = min(answers.memory_budget // 2, _CACHED_BYTES if backend.on_host else 1 << 62)
         at_once = max(size // (8 * answers.trees * answers.classes), 1)
-        for start in range(0, len(roots), at_once):
-            span = slice(start, start + at_once)
+        for span in pieces(len(roots), at_once):
             errors = _errors(
                 xp, palette, Block(*[part[..., span] for part in block]), answered[:, span]
             )

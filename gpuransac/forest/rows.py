@@ -57,6 +57,7 @@ def ending_in(model: Any, forest: Forest) -> Forest:
 
 def check_kind(forest: Any, needs_classes: str | None = None) -> None:
     """`needs_classes` names what does."""
+    forest, _ = last_step(forest)
     if not isinstance(forest, _CLASSIFIERS + _REGRESSORS):
         raise TypeError(
             "the forest must be scikit-learn's random forest or extra trees, or a Pipeline that "

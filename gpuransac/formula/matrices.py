@@ -66,9 +66,14 @@ def circle_center(points: Vector) -> Vector:
     return points.mean(axis=0) + inverse(spokes.T @ spokes) @ (squares @ spokes) / 2
 
 
+def patternless(count: int) -> Vector:
+    """Fixed numbers between -1 and 1, which have no simple relation to each other."""
+    return np.sin(np.arange(1.0, count + 1) ** 2)
+
+
 def askew(size: int) -> Vector:
     """Fixed orthonormal axes without any structure, which cannot line up with that of the data."""
-    return np.linalg.qr(np.sin(np.arange(1.0, 1 + size * size) ** 2).reshape(size, size))[0]
+    return np.linalg.qr(patternless(size * size).reshape(size, size))[0]
 
 
 def null_space(rows: Vector) -> tuple[Vector, Number]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,13 @@ class Polynomial:
     def __getitem__(self, key: str) -> Number:
         return self.terms.get(key, 0)
 
+    def in_powers_of(self, name: str, degree: int) -> list[Polynomial]:
+        """Of one in x and a later letter: the polynomials in x that multiply each of its powers."""
+        return [
+            Polynomial({"x" * i: self["x" * i + name * j] for i in range(degree + 1 - j)})
+            for j in range(degree + 1)
+        ]
+
     def coefficients(self) -> Vector:
         """Of a polynomial in one unknown."""
         return np.array([self[key] for key in sorted(self.terms, reverse=True)])
@@ -63,9 +70,19 @@ def evaluate(coefficients: Vector, x: Number) -> Number:
     return value
 
 
+def remainder(dividend: list[Polynomial], divisor: list[Polynomial]) -> list[Polynomial]:
+    """Both are `in_powers_of` one unknown. The divisor's last coefficient is a plain number."""
+    *lower, leading = divisor
+    lower, rest = [x * (1 / leading[""]) for x in lower], dividend.copy()
+    while len(rest) > (size := len(lower)):
+        top = rest.pop()
+        rest[-size:] = [x - top * y for x, y in zip(rest[-size:], lower, strict=True)]
+    return rest
+
+
 def packed(matrix: Vector, degrees: Degrees) -> Vector:
     """The coefficients of a matrix of polynomials in x, which have those `degrees`."""
-    entries = zip(chain(*matrix), chain(*degrees), strict=True)
+    entries = zip(np.ravel(matrix), np.ravel(degrees), strict=True)
     return np.array([x["x" * power] for x, most in entries for power in range(most, -1, -1)])
 
 
@@ -147,6 +164,28 @@ class SturmChain(NamedTuple):
         for slope, offset, weight in reversed(list(zip(*self, strict=True))):
             values.append((slope * x + offset) * values[-1] - weight * values[-2])
         return sum(a * b < 0 for a, b in pairwise(values[1:]))
+
+
+def chained(coefficients: Vector) -> Vector:
+    """A polynomial and its `SturmChain` as one vector, which a solver's solutions can share."""
+    return np.append(coefficients, np.array(SturmChain.of(coefficients)))
+
+
+def roots_exist(polynomial: Vector) -> list[Number]:
+    """Of a `chained` polynomial: whether there is a first real root, a second, and so on."""
+    coefficients, chain = _unchained(polynomial)
+    return [chain.real_roots > index for index in range(len(coefficients) - 1)]
+
+
+def real_root(polynomial: Vector, index: Number) -> Number:
+    """Of a `chained` polynomial."""
+    coefficients, chain = _unchained(polynomial)
+    return chain.root(coefficients, index)
+
+
+def _unchained(polynomial: Vector) -> tuple[Vector, SturmChain]:
+    coefficients, links = np.split(polynomial, [len(polynomial) // 4 + 1])
+    return coefficients, SturmChain(*links.reshape(3, -1))
 
 
 def _unfolded(within_one: Number) -> Number:

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuransac.formula.matrices import determinant, inverse
-from gpuransac.formula.polynomials import Polynomial, SturmChain, null_vector_at, packed
+from gpuransac.formula.polynomials import Polynomial, chained, null_vector_at, packed, real_root
 from gpuransac.formula.values import Number, Vector
 
-SOLUTIONS = 8
 _DEGREES = [[2, 2, 3], [2, 2, 3], [3, 3, 4]]
 
 
@@ -22,7 +21,6 @@ class Intersection(NamedTuple):
 
     equations: Vector
     polynomial: Vector
-    chain: Vector
 
     @classmethod
     def of(cls, quadrics: Sequence[Polynomial]) -> Intersection:
@@ -40,15 +38,11 @@ class Intersection(NamedTuple):
         first, second = times(1, yy) - times(0, yz), times(0, zz) - times(1, yz)
         rows = np.array([first, second, times(1, times(1, yy)) - times(0, times(1, yz))])
         polynomial = determinant(rows).coefficients()
-        return cls(packed(rows, _DEGREES), polynomial, np.array(SturmChain.of(polynomial)))
-
-    @property
-    def real_points(self) -> Number:
-        return SturmChain(*self.chain).real_roots
+        return cls(packed(rows, _DEGREES), chained(polynomial))
 
     def point(self, index: Number) -> Vector:
         """In homogeneous coordinates."""
-        x = SturmChain(*self.chain).root(self.polynomial, index)
+        x = real_root(self.polynomial, index)
         y, z, one = null_vector_at(self.equations, _DEGREES, x)
         return np.array([x * one, y, z, one])
 

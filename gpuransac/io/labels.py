@@ -12,7 +12,7 @@ from gpuransac.backends import Array
 from gpuransac.io.clouds.las_writing import write_labelled_copy, write_new_scan
 from gpuransac.io.clouds.ply import write_ply
 from gpuransac.io.problems import Problem
-from gpuransac.spatial.tree import pieces
+from gpuransac.slices import pieces
 
 SUFFIXES = (".csv", ".npy", ".ply", ".las", ".laz")
 LAS = SUFFIXES[-2:]
@@ -39,7 +39,7 @@ def write_labels(
     elif suffix == ".csv":
         _write_csv(file, problem, labels)
     elif suffix == ".ply":
-        write_ply(file, _points(problem), labels)
+        write_ply(file, _points(problem), label=labels)
     elif source.suffix.lower() in LAS:
         write_labelled_copy(file, source, of_all, suffix == ".laz", las_class)
     else:

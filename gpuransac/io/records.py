@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuransac.detection import Detection
 from gpuransac.models.layout import as_dict
 from gpuransac.ransac import Fit
+lazy from gpuransac.detection import Detection
 lazy from gpuransac.pairs import Pair
 
 FORMAT = 1

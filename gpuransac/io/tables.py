@@ -38,11 +38,12 @@ def read_table(path: Path) -> list[Column]:
     with path.open(encoding=_ENCODING, errors="replace") as file:
         head = "".join(islice(file, _LINES_OF_A_HEAD))
         is_whole = not file.read(1)
-    columns, text = None, _cleaned(head)
+    form, columns, text = None, None, _cleaned(head)
     if is_whole or len(_first_lines(text)) == _LINES_TO_JUDGE_BY:
         columns = _plain_numbers(path, form := _form_of(head, text))
-    if columns is None:
-        form, columns = _any_cells(path.read_text(_ENCODING, "replace"))
+    if form is None or columns is None:
+        text = _cleaned(whole := path.read_text(_ENCODING, "replace"))
+        columns = _any_cells(text, form := form or _form_of(whole, text))
     if form.names and not form.names[0]:  # pandas and R leave their row numbers unnamed
         columns[0] = Column(None, None, "it holds the row numbers")
     return columns
@@ -64,11 +65,11 @@ def _plain_numbers(path: Path, form: _Form) -> list[Column] | None:
     return named(form.names or [], table)
 
 
-def _any_cells(whole: str) -> tuple[_Form, list[Column]]:
-    form = dialect, first, width, names, _ = _form_of(whole, text := _cleaned(whole))
+def _any_cells(text: str, form: _Form) -> list[Column]:
+    dialect, first, width, names, _ = form
     frame = _parse(text, dialect, first, width)
     _check_count(form, len(frame))
-    return form, [_column(names[at] if names else None, frame[at], dialect) for at in range(width)]
+    return [_column(names[at] if names else None, frame[at], dialect) for at in range(width)]
 
 
 def _cleaned(whole: str) -> str:

@@ -17,6 +17,7 @@ from gpuransac.formula import (
     unit,
 )
 from gpuransac.formula.matrices import circle_center
+from gpuransac.formula.polynomials import roots_exist
 from gpuransac.models.base import (
     Columns,
     Frame,
@@ -105,7 +106,7 @@ class _FromPoints(Cylinder, StagedModel):
 
     def prepare(self, *points: Vector) -> tuple[Axes, list[Number]]:
         axes = Axes.through(np.array(points))
-        return axes, [axes.real_roots > index for index in range(6)]
+        return axes, roots_exist(axes.sextic)
 
     def solution(self, axes: Axes, index: Number, *sample: Vector) -> CylinderParams:
         direction, points = self._confined(axes.direction(index)), np.array(sample)

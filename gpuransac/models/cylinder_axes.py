@@ -11,8 +11,6 @@ import numpy as np
 
 from gpuransac.formula import (
     Number,
-    Polynomial,
-    SturmChain,
     Vector,
     cofactors,
     combination,
@@ -21,6 +19,7 @@ from gpuransac.formula import (
     unit,
 )
 from gpuransac.formula.matrices import askew
+from gpuransac.formula.polynomials import chained, real_root, remainder
 
 # Pipes often lie along a coordinate axis, where the elimination would divide by zero.
 _ASKEW = askew(3)
@@ -30,7 +29,6 @@ class Axes(NamedTuple):
     """Each direction is (x, 1, z), with x a root of the sextic and z a ratio of polynomials."""
 
     sextic: Vector
-    chain: Vector
     top: Vector
     bottom: Vector
 
@@ -43,31 +41,13 @@ class Axes(NamedTuple):
         w = np.array([dot(squares[:3], column) for column in duals.T])
         conic = dot(w, edges[3]) - squares[3] * dot(duals[0], edges[0])
 
-        c, b, a = _in_powers_of_z(conic, 2)
+        c, b, a = conic.in_powers_of("z", 2)
+        top, bottom = remainder(dot(w, d).in_powers_of("z", 3), [c, b, a])
         c, b = c * (1 / a[""]), b * (1 / a[""])
-        rest = _in_powers_of_z(dot(w, d), 3)
-        while len(rest) > 2:  # z^2 = -b z - c
-            leader = rest.pop()
-            rest[-2:] = rest[-2] - leader * c, rest[-1] - leader * b
-        top, bottom = rest
         sextic = (top * top - b * top * bottom + c * bottom * bottom).coefficients()
-        sextic = sextic * (1 / sextic[0])
-        chain = np.array(SturmChain.of(sextic))
-        return cls(sextic, chain, top.coefficients(), bottom.coefficients())
-
-    @property
-    def real_roots(self) -> Number:
-        return SturmChain(*self.chain).real_roots
+        return cls(chained(sextic * (1 / sextic[0])), top.coefficients(), bottom.coefficients())
 
     def direction(self, index: Number) -> Vector:
-        x = SturmChain(*self.chain).root(self.sextic, index)
+        x = real_root(self.sextic, index)
         bottom = evaluate(self.bottom, x)
         return unit(np.array([x * bottom, bottom, -evaluate(self.top, x)]) @ _ASKEW)
-
-
-def _in_powers_of_z(polynomial: Polynomial, degree: int) -> list[Polynomial]:
-    """The coefficients of 1, z, z^2 and so on, as polynomials in x."""
-    return [
-        Polynomial({"x" * i: polynomial["x" * i + "z" * j] for i in range(degree + 1 - j)})
-        for j in range(degree + 1)
-    ]

@@ -10,14 +10,13 @@ import numpy as np
 from gpuransac.formula import (
     Number,
     Polynomial,
-    SturmChain,
     Vector,
     checkpoint,
     combination,
     determinant,
     eliminate,
 )
-from gpuransac.formula.polynomials import null_vector_at
+from gpuransac.formula.polynomials import chained, null_vector_at, real_root
 from gpuransac.models.matches import epipolar_basis
 
 _ELIMINATED = ("xxx", "yyy", "xxy", "xyy", "xxz", "xx", "yyz", "yy", "xyz", "xy")
@@ -32,7 +31,6 @@ class Essentials(NamedTuple):
     equations: Vector
     """For each of three: the coefficients of x's cubic in z, of y's cubic, and of a quartic."""
     polynomial: Vector
-    chain: Vector
 
     @classmethod
     def through(cls, rays1: Vector, rays2: Vector) -> Essentials:
@@ -55,14 +53,10 @@ class Essentials(NamedTuple):
         ]
         polynomial = determinant([[_in_z(x) for x in row] for row in equations]).coefficients()
         flat = np.concatenate([part for row in equations for part in row])
-        return cls(basis, flat, polynomial, np.array(SturmChain.of(polynomial)))
-
-    @property
-    def real_roots(self) -> Number:
-        return SturmChain(*self.chain).real_roots
+        return cls(basis, flat, chained(polynomial))
 
     def matrix(self, index: Number) -> Vector:
-        z = SturmChain(*self.chain).root(self.polynomial, index)
+        z = real_root(self.polynomial, index)
         x, y, w = null_vector_at(self.equations, [[3, 3, 4]] * 3, z)
         return sum(
             matrix * factor for matrix, factor in zip(self.basis, (x, y, z * w, w), strict=True)

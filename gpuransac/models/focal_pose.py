@@ -18,7 +18,8 @@ from gpuransac.formula import (
     null_space,
     unit,
 )
-from gpuransac.formula.quadrics import SOLUTIONS, Intersection
+from gpuransac.formula.polynomials import roots_exist
+from gpuransac.formula.quadrics import Intersection
 from gpuransac.models.absolute_pose import AbsolutePose, AbsolutePoseParams
 from gpuransac.models.base import Frame, StagedModel
 from gpuransac.models.cameras import View
@@ -52,7 +53,6 @@ class _Projections(NamedTuple):
     basis: Vector
     equations: Vector
     polynomial: Vector
-    chain: Vector
 
 
 class FocalPose(AbsolutePose, StagedModel):
@@ -77,7 +77,7 @@ class FocalPose(AbsolutePose, StagedModel):
         # is enough, and one that changes with the sample fails for no view in particular.
         x, y = unit(matches[0][0] - self.K[:2, 2])
         found = Intersection.of([a @ c, b @ c, (a @ b) * (2 * x) + (a @ a - b @ b) * y])
-        return _Projections(basis, *found), [found.real_points > at for at in range(SOLUTIONS)]
+        return _Projections(basis, *found), roots_exist(found.polynomial)
 
     def solution(self, shared: _Projections, index: Number, *matches: Match) -> FocalPoseParams:
         weights = Intersection(*shared[1:]).point(index)

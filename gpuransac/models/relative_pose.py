@@ -25,6 +25,7 @@ from gpuransac.formula import (
     unit,
     where,
 )
+from gpuransac.formula.polynomials import roots_exist
 from gpuransac.models.base import Columns, Frame, Model, StagedModel, as_variant
 from gpuransac.models.cameras import View, check_one_given, checked_camera, of_unknown_focal
 from gpuransac.models.five_point import Essentials
@@ -110,7 +111,7 @@ class RelativePose(StagedModel):
         essentials, slack = Essentials.through(rays1, rays2), self._slack(None)
         edges = combinations(zip(map(unit, rays1), map(unit, rays2), strict=True), 2)
         is_rotation = every(abs(norm(a - b) - norm(p - q)) < slack for (a, p), (b, q) in edges)
-        return essentials, [*[essentials.real_roots > index for index in range(10)], is_rotation]
+        return essentials, [*roots_exist(essentials.polynomial), is_rotation]
 
     def solution(self, essentials: Any, index: Number, *matches: Match) -> Any:
         rays1, rays2 = self._rays(None, matches)

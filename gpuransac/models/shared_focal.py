@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from gpuransac.formula import Number, Vector
+from gpuransac.formula.polynomials import roots_exist
 from gpuransac.models import six_point
 from gpuransac.models.base import Frame, Model, as_variant
 from gpuransac.models.cameras import View
@@ -49,7 +50,7 @@ class SharedFocal(RelativePose):
 
     def prepare(self, *matches: Match) -> tuple[six_point.Fundamentals, list[Number]]:
         found = six_point.Fundamentals.through(*self._rays(None, matches))
-        return found, [found.real_roots > index for index in range(six_point.SOLUTIONS)]
+        return found, roots_exist(found.polynomial)
 
     def solution(self, found: six_point.Fundamentals, index: Number, *matches: Match) -> Any:
         matrix = found.matrix(index)

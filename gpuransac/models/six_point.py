@@ -12,7 +12,6 @@ import numpy as np
 from gpuransac.formula import (
     Number,
     Polynomial,
-    SturmChain,
     Vector,
     checkpoint,
     cofactors,
@@ -22,10 +21,9 @@ from gpuransac.formula import (
     quadratic_roots,
     where,
 )
-from gpuransac.formula.polynomials import null_vector_at, packed
+from gpuransac.formula.polynomials import chained, null_vector_at, packed, real_root, remainder
 from gpuransac.models.matches import epipolar_basis
 
-SOLUTIONS = 15
 _DEGREES = [[5 + row - column for column in range(3)] for row in range(3)]
 
 
@@ -35,7 +33,6 @@ class Fundamentals(NamedTuple):
     basis: Vector
     equations: Vector
     polynomial: Vector
-    chain: Vector
 
     @classmethod
     def through(cls, rays1: Vector, rays2: Vector) -> Fundamentals:
@@ -44,23 +41,15 @@ class Fundamentals(NamedTuple):
         a, b, c, d = _blocks(matrix)
         quintic = (b @ a @ c) * (b @ b - c @ c) + d * ((a @ c) @ (a @ c) - (b @ a) @ (b @ a))
         # The remainders of the quintic times 1, y and y * y, on division by the cubic.
-        *lower, leading = _in_y(determinant(matrix), 3)
-        cubic, remainder, rows = [x * (1 / leading[""]) for x in lower], _in_y(quintic, 5), []
-        for _ in range(3):
-            while len(remainder) > 3:
-                top = remainder.pop()
-                remainder[-3:] = [x - top * y for x, y in zip(remainder[-3:], cubic, strict=True)]
-            rows.append(remainder)
-            remainder = [Polynomial({}), *remainder]
+        cubic = determinant(matrix).in_powers_of("y", 3)
+        rows = [remainder(quintic.in_powers_of("y", 5), cubic)]
+        for _ in range(2):
+            rows.append(remainder([Polynomial({}), *rows[-1]], cubic))
         polynomial = determinant(np.array(rows)).coefficients()
-        return cls(basis, packed(rows, _DEGREES), polynomial, np.array(SturmChain.of(polynomial)))
-
-    @property
-    def real_roots(self) -> Number:
-        return SturmChain(*self.chain).real_roots
+        return cls(basis, packed(rows, _DEGREES), chained(polynomial))
 
     def matrix(self, index: Number) -> Vector:
-        x = SturmChain(*self.chain).root(self.polynomial, index)
+        x = real_root(self.polynomial, index)
         one, y, _ = null_vector_at(self.equations, _DEGREES, x)
         return self.basis[0] * (x * one) + self.basis[1] * y + self.basis[2] * one
 
@@ -91,13 +80,3 @@ def _evenness(matrix: Vector) -> Number:
 
 def _blocks(matrix: Vector) -> tuple[Vector, Vector, Vector, Number]:
     return matrix[:2, :2], matrix[:2, 2], matrix[2, :2], matrix[2, 2]
-
-
-def _in_y(polynomial: Polynomial, degree: int) -> list[Polynomial]:
-    """The polynomials in x that multiply 1, y and so on."""
-    return [
-        Polynomial(
-            {"x" * at: polynomial["x" * at + "y" * power] for at in range(degree - power + 1)}
-        )
-        for power in range(degree + 1)
-    ]

@@ -5,6 +5,7 @@ import numpy as np
 from gpuransac.backends import Array, module_of
 from gpuransac.models.array_model import ArrayModel
 from gpuransac.models.layout import Layout
+from gpuransac.slices import pieces
 
 _CANCELLED = 1e-9  # of the terms' size: a square below this has lost too many digits
 _NUMBERS_AT_ONCE = 1 << 20
@@ -58,8 +59,8 @@ def _distances(lines: Array, points: Array) -> Array:
 
     which, rows = divmod(xp.flatnonzero(squares < _CANCELLED * sizes), len(points))
     at_once = max(_NUMBERS_AT_ONCE // points.shape[1], 1)
-    for first in range(0, len(rows), at_once):
-        line, row = which[first : first + at_once], rows[first : first + at_once]
+    for some in pieces(len(rows), at_once):
+        line, row = which[some], rows[some]
         offsets = _across(points[row] - anchors[line], directions[line])
         squares[line, row] = _dots(offsets, offsets)
     return xp.sqrt(squares, out=squares)

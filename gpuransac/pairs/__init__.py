@@ -1,4 +1,4 @@
-"""Two views: what kind of pair they are, and the points that they share."""
+"""Two views: what kind of pair they are."""
 
 from gpuransac.pairs.api import verify_pairs
 from gpuransac.pairs.results import Pair, Pairs

@@ -1,15 +1,13 @@
 """What `verify_pairs` returns."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, overload
-
-import numpy as np
+from typing import Any
 
 from gpuransac.backends import Array
 from gpuransac.ransac import Fit, Fits
+from gpuransac.ransac.many_results import Results
 
 KINDS = GENERAL, PLANAR, ROTATION, NONE = "general", "planar", "rotation", "none"
 
@@ -62,7 +60,7 @@ class Pair:
         return f"{self.kind}: {self.message}"
 
 
-class Pairs(Sequence[Pair]):
+class Pairs(Results[Pair]):
     """Many pairs' results, as columns with one entry a pair. Indexing gives a `Pair`."""
 
     def __init__(self, fits: Fits, kind: Array, homographies: dict[int, Fit]) -> None:
@@ -89,21 +87,8 @@ class Pairs(Sequence[Pair]):
     def __len__(self) -> int:
         return len(self.kind)
 
-    @overload
-    def __getitem__(self, position: int) -> Pair: ...
-
-    @overload
-    def __getitem__(self, position: slice) -> list[Pair]: ...
-
-    def __getitem__(self, position: Any) -> Pair | list[Pair]:
-        chosen = (
-            np.arange(len(self))[position].tolist()
-            if np.ndim(position)
-            else range(len(self))[position]
-        )
-        if not isinstance(chosen, int):
-            return [self[at] for at in chosen]
-        return Pair(str(self.kind[chosen]), self.fits[chosen], self._homographies.get(chosen))
+    def _result(self, problem: int) -> Pair:
+        return Pair(str(self.kind[problem]), self.fits[problem], self._homographies.get(problem))
 
     def __repr__(self) -> str:
         counts = Counter(self.kind.tolist())

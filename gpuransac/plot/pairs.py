@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.patches import Rectangle
 
 from gpuransac.backends import on_host
 from gpuransac.plot.fits import title
 from gpuransac.plot.scatter import joined_rows, worth_showing
-from gpuransac.plot.style import INLIER, MODEL, new_axes
+from gpuransac.plot.style import INLIER, MODEL, OUTLIER, new_axes
 from gpuransac.ransac import Fit
 from gpuransac.ransac.data.problems import one_problem
 
@@ -39,6 +40,8 @@ def matches(fit: Fit, data: Any, ax: Any = None, images: tuple[Any, Any] | None 
     elif len(ends):
         low, high = ends.min(axis=0), ends.max(axis=0)
         shift = low[0] - low[1] + [(high - low)[0, 0] * (1 + 3 * _GAP), 0]
+        for corner, size in zip((low[0], low[1] + shift), high - low, strict=True):
+            ax.add_patch(Rectangle(corner, *size, fill=False, edgecolor=OUTLIER))
         ax.yaxis.set_inverted(True)  # as in an image
     ends[:, 1] += shift if len(ends) else 0
 

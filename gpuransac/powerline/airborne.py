@@ -5,8 +5,8 @@ from scipy.spatial import KDTree
 
 from gpuransac.backends import Array
 from gpuransac.powerline.voxels import Voxels
+from gpuransac.slices import pieces
 from gpuransac.spatial.patches import components
-from gpuransac.spatial.tree import pieces
 
 _WINDOW = 2  # columns to each side
 _COVERED = 11  # of the window's 25 columns, for a surface; a wire has 5 to 10

@@ -7,7 +7,8 @@ import numpy as np
 
 from gpuransac import backends
 from gpuransac.backends import Array
-from gpuransac.spatial.tree import Box, Boxes, kd_order, pieces
+from gpuransac.slices import pieces
+from gpuransac.spatial.tree import Box, Boxes, kd_order
 
 HALF_DIAGONAL = np.sqrt(3) / 2
 

@@ -10,10 +10,11 @@ from gpuransac.ransac.data.normals import DEFAULT_MAX_ANGLE
 from gpuransac.ransac.data.problems import FIRST, many_problems, one_problem
 from gpuransac.ransac.estimators.choosing import like_input
 from gpuransac.ransac.jobs import Job
+from gpuransac.ransac.many_results import Fits
 from gpuransac.ransac.options import Keywords, rows_for
 from gpuransac.ransac.outcome import Outcome
 from gpuransac.ransac.progress import Progress, progress_bar
-from gpuransac.ransac.results import Fit, Fits
+from gpuransac.ransac.results import Fit
 from gpuransac.ransac.threshold import RUNGS, fit_at_any_threshold
 from gpuransac.ransac.validation import strips
 

@@ -15,6 +15,7 @@ from gpuransac.ransac.options import Options, rows_for
 from gpuransac.ransac.outcome import Outcome
 from gpuransac.ransac.plans import Plan, plan_for
 from gpuransac.ransac.state import Phase, Search, Statistics, Status, of_host
+from gpuransac.slices import pieces
 
 _PREPARE, _AMBIGUOUS, _NEEDS_FLOAT64 = map(
     int, (Phase.PREPARE, Status.AMBIGUOUS, Status.NEEDS_FLOAT64)
@@ -81,8 +82,8 @@ def explore(
     plan = plan_for(estimator, options, count, rows.table.dtype.type, 0.0, is_guided)
     plan = plan._replace(search=plan.search._replace(is_large=False), rows=count)
     optima, statistics = [], []
-    for first in range(0, problems, plan.at_once):
-        table, setting = (x[first : first + plan.at_once] for x in (rows.table, rows.setting))
+    for some in pieces(problems, plan.at_once):
+        table, setting = rows.table[some], rows.setting[some]
         workspace, _ = plan.opened(Phase.START, len(table), [count], options.seed, 1)
         workspace.put("subsample", table)
         workspace.put("subsample_setting", setting[:, :, None])

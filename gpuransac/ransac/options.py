@@ -113,11 +113,15 @@ def _checked(
 
 
 def rows_for(amount: int | float, rows: Any, least: int) -> Any:
-    """The rows that a count stands for; or a share, of each number of `rows`. Shares round up."""
+    """The rows that a count stands for; or a share, of each number of `rows`."""
     if isinstance(amount, int):
         return max(amount, least)
-    # 0.07 * 100 is a hair above 7 in binary, and must not round up to 8.
-    return np.maximum(np.ceil(amount * rows * (1 - 1e-12)).astype(np.int64), least)
+    return np.maximum(rows_in_share(amount, rows).astype(np.int64), least)
+
+
+def rows_in_share(share: Any, rows: Any) -> Any:
+    """Rounded up. 0.07 * 100 is a hair above 7 in binary, and must not come to 8."""
+    return np.ceil(share * rows * (1 - 1e-12))
 
 
 def checked_thresholds(threshold: Any, problems: int) -> Any:

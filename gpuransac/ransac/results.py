@@ -1,17 +1,13 @@
-"""What `fit` and `fit_many` return."""
+"""What `fit` returns."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpuransac import backends
 from gpuransac.arguments import is_tensor
-from gpuransac.backends import Array, device_of, module_of
+from gpuransac.backends import Array, at_device_of, module_of
 from gpuransac.models import AnyModel
 from gpuransac.models.layout import Layout, as_dict
 from gpuransac.models.options import for_problem
@@ -19,10 +15,10 @@ from gpuransac.ransac.data.conversion import as_numbers
 from gpuransac.ransac.data.problems import Grids, on_grid
 from gpuransac.ransac.estimators.choosing import distances
 from gpuransac.ransac.history import Improvement
-from gpuransac.ransac.outcome import REASONS, Outcome, explain, false_alarms, merged
+from gpuransac.ransac.outcome import REASONS, Outcome, explain, false_alarms
 from gpuransac.ransac.standard_errors import normal_equations
-from gpuransac.ransac.state import Statistics, Status, of_host
-lazy from gpuransac.pairs import triangulation
+from gpuransac.ransac.state import Statistics, Status
+lazy from gpuransac.ransac import triangulation
 
 
 class Call(NamedTuple):
@@ -84,13 +80,13 @@ class Fit:
         """Each input row's distance from the model: NaN for a skipped row, or without a model."""
         call, problem, outcome, at = self._source
         rows = call.rows.item(problem)
-        found = outcome.residuals[at, :rows] if self.ok else _unmeasured(call, (rows,))
+        found = outcome.residuals[at, :rows] if self.ok else unmeasured(call, (rows,))
         return on_grid(found, call.grids.get(problem))
 
     @cached_property
     def inliers(self) -> Array:
         """Exactly ``residuals <= threshold``."""
-        return _within(self.residuals, self.threshold)
+        return within(self.residuals, self.threshold)
 
     @cached_property
     def n_inliers(self) -> int:
@@ -143,7 +139,7 @@ class Fit:
         equations, at = self._equations() if self.ok else (None, 0)
         if equations is None:
             return None
-        with device_of([self.residuals]) or nullcontext():
+        with at_device_of(self.residuals):
             return equations.errors(at, self.params, self.residuals[self.inliers] / self.threshold)
 
     def _equations(self) -> tuple[Any, int]:
@@ -211,142 +207,14 @@ def describe_params(params: Any) -> dict[str, Any]:
     return as_dict(params) if hasattr(params, "_fields") else {"params": params}
 
 
-class Fits(Sequence[Fit]):
-    """Many problems' results, as columns with one entry a problem. Indexing gives a `Fit`."""
-
-    def __init__(self, call: Call, outcomes: list[Outcome]) -> None:
-        self.model, self.backend = copy(call.model), call.backend
-        self._call, self._outcomes = call, outcomes
-        self._places = np.empty((2, len(self)), np.int64)
-        for number, outcome in enumerate(outcomes):
-            members = outcome.members
-            self._places[0, members], self._places[1, members] = number, np.arange(len(members))
-        self._statistics = merged(outcomes, len(self))
-        self.threshold = self._statistics.threshold
-
-    @property
-    def ok(self) -> Array:
-        return self._statistics.status == Status.OK
-
-    @property
-    def reason(self) -> Array:
-        return np.array(REASONS)[self._statistics.status.astype(int)]
-
-    @property
-    def message(self) -> list[str]:
-        return [fit.message for fit in self]
-
-    @cached_property
-    def params(self) -> Any:
-        """The model's parameters, each with a leading axis of problems; NaN where one failed."""
-        params = np.empty((len(self), size := self._call.layout.size))
-        for outcome in self._outcomes:
-            if outcome.reports is not None:
-                params[outcome.members] = outcome.reports[:, :size]
-        params[~self.ok] = np.nan
-        return self._call.layout.unflatten(params)
-
-    @property
-    def n_inliers(self) -> Array:
-        return self._statistics.support.astype(np.int64) * self.ok
-
-    @property
-    def converged(self) -> Array:
-        return self._statistics.converged > 0
-
-    @property
-    def confidence(self) -> Array:
-        return abs(np.expm1(self._statistics.log_risk))
-
-    @property
-    def iterations(self) -> Array:
-        return self._statistics.iterations.astype(np.int64)
-
-    @property
-    def false_alarms(self) -> Array:
-        return false_alarms(self._statistics.log_false_alarms)
-
-    @property
-    def candidates(self) -> list[tuple[Fit, ...]]:
-        return [fit.candidates for fit in self]
-
-    @property
-    def standard_errors(self) -> list[Any]:
-        return [fit.standard_errors for fit in self]
-
-    @property
-    def history(self) -> list[list[Improvement] | None]:
-        return [fit.history for fit in self]
-
-    @cached_property
-    def inliers(self) -> Any:
-        """A (problems, rows) array for stacked problems, and a list of arrays for a list."""
-        if not self._call.is_stacked:
-            return [*map(_within, self.residuals, self.threshold.tolist(), strict=True)]
-        return _within(self.residuals, self.threshold.reshape(-1, *[1] * (self.residuals.ndim - 1)))
-
-    @cached_property
-    def residuals(self) -> Any:
-        """In the same form as `inliers`."""
-        if not self._call.is_stacked:
-            return [fit.residuals for fit in self]
-        if not len(self):
-            return np.empty((0, 0))
-        return on_grid(self._stacked_residuals(), self._call.grids.get(0))
-
-    def in_batches(self) -> Iterator[Outcome]:
-        """As the engine left them. A later one replaces an earlier one."""
-        return iter(self._outcomes)
-
-    def __len__(self) -> int:
-        return len(self._call.rows)
-
-    def __iter__(self) -> Iterator[Fit]:
-        return (self[position] for position in range(len(self)))
-
-    @overload
-    def __getitem__(self, position: int) -> Fit: ...
-
-    @overload
-    def __getitem__(self, position: slice | NDArray[Any]) -> list[Fit]: ...
-
-    def __getitem__(self, position: int | slice | NDArray[Any]) -> Fit | list[Fit]:
-        if isinstance(position, np.ndarray) and position.ndim:  # a mask, or positions
-            return [self[problem] for problem in np.arange(len(self))[position].tolist()]
-        chosen = range(len(self))[position]
-        if isinstance(chosen, range):
-            return [self[problem] for problem in chosen]
-        number, at = self._places[:, chosen].tolist()
-        return Fit(self._call, chosen, self._outcomes[number], at)
-
-    def __repr__(self) -> str:
-        ok = self.ok
-        text = f"{len(self):,} {type(self.model).__name__} fits on {self.backend}: {ok.sum():,} ok"
-        if capped := (ok & ~self.converged).sum():
-            text += f" ({capped:,} stopped by max_iterations)"
-        reasons, counts = np.unique(self.reason[~ok].astype(str), return_counts=True)
-        return ", ".join([text, *[f"{n:,} {why}" for why, n in zip(reasons, counts, strict=True)]])
-
-    def _stacked_residuals(self) -> Array:
-        first, *others = self._outcomes
-        if not others and self.ok.all():
-            return first.residuals
-        joined = _unmeasured(self._call, (len(self), self._call.rows[0]))
-        with device_of([joined]) or nullcontext():
-            for outcome in self._outcomes:
-                if len(ok := np.flatnonzero(of_host(outcome.statistics).status == Status.OK)):
-                    joined[outcome.members[ok]] = outcome.residuals[ok]
-        return joined
-
-
-def _unmeasured(call: Call, shape: tuple[int, ...]) -> Array:
+def unmeasured(call: Call, shape: tuple[int, ...]) -> Array:
     if call.device is None:
         return np.full(shape, np.nan)
     with backends.cupy().cuda.Device(call.device):
         return backends.cupy().full(shape, np.nan)
 
 
-def _within(residuals: Array, threshold: Any) -> Array:
+def within(residuals: Array, threshold: Any) -> Array:
     if type(residuals) is np.ndarray:
         return residuals <= threshold
     with residuals.device:

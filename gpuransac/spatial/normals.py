@@ -15,7 +15,8 @@ from gpuransac.backends import Array, Backend, module_of
 from gpuransac.formula import Number, Vector, cofactors, dot, inverse, longest, unit, where
 from gpuransac.formula.matrices import symmetric, upper_triangle
 from gpuransac.formula.program import Table
-from gpuransac.spatial.tree import FARTHEST, LEAF, pieces
+from gpuransac.slices import pieces
+from gpuransac.spatial.tree import FARTHEST, LEAF
 
 _NEAREST_LEAVES = 8
 _WIDTH_IN_LEAVES = 3  # a neighbourhood reaches as far as the centre of this nearest other leaf

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from gpuransac.backends import Array, module_of
-from gpuransac.spatial.tree import pieces
+from gpuransac.slices import pieces
 
 _FINER = (1, 3, 9)  # the voxels, where two patches come near each other
 _GRID_COLUMNS = 3

@@ -3,12 +3,13 @@
 In that order, each run of ``2**k`` points that starts at a multiple of ``2**k`` is a cell.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuransac.backends import Array, Backend, module_of, on_host
+from gpuransac.slices import pieces
 
 LEAF = 16
 BLOCK = 64
@@ -127,10 +128,6 @@ class Boxes:
             if len(cells) and (beyond := int(cells[-1]) + 1 - size) > 0:
                 cells = cells[:-beyond]
         return cells
-
-
-def pieces(count: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def _of_blocks(values: Array, extreme: str) -> Array:

@@ -182,7 +182,7 @@ def test_a_panic_in_a_reader_is_a_read_error(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["a.NPY", "cloud.ply", "a.las"])
 def test_a_file_that_holds_more_than_its_header_says_is_refused(tmp_path, name):
-    WRITERS.get(name, into(lambda file: write_ply(file, POINTS, CLASSES)))(path := tmp_path / name)
+    WRITERS.get(name, into(lambda file: write_ply(file, POINTS)))(path := tmp_path / name)
     path.write_bytes(path.read_bytes() + bytes(60))
     with pytest.raises(ReadError, match="promises"):
         read(path)

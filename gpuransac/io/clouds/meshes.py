@@ -46,9 +46,7 @@ def _text_vertices(lines: Iterator[str]) -> list[Column]:
             f"its header promises {faces:,} faces, but {held:,} lines follow its points"
         )
     if kind["w"]:
-        with np.errstate(
-            all="ignore"
-        ):  # a point at infinity is skipped like any that is not finite
+        with np.errstate(all="ignore"):  # a point at infinity is skipped later
             table[:, :dimensions] /= table[:, dimensions, None]
         table = np.delete(table, dimensions, axis=1)
     if dimensions != 3:

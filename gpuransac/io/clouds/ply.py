@@ -61,12 +61,19 @@ def read_ply(path: Path) -> list[Column]:
     return [Column(name, values) for name, values in zip(vertices.names, scalars, strict=True)]
 
 
-def write_ply(file: BinaryIO, points: Array, labels: Array) -> None:
-    vertices = np.rec.fromarrays([*points.T, labels], formats="<f8,<f8,<f8,<i4")
-    properties = [*[f"property double {axis}" for axis in "xyz"], "property int label"]
-    lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(labels)}", *properties]
-    file.write("\n".join([*lines, "end_header\n"]).encode())
-    file.write(vertices.tobytes())
+def write_ply(file: BinaryIO, points: Array, triangles: Array = None, **properties: Array) -> None:
+    """A binary cloud or mesh. Its vertices are doubles, and each property keeps its type."""
+    columns = dict(zip("xyz", points.astype(np.float64).T, strict=True)) | properties
+    fields = [(name, x.dtype.newbyteorder("<")) for name, x in columns.items()]
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
+    header += [f"property {_NAMES[kind.char].split()[0]} {name}" for name, kind in fields]
+    elements = [np.rec.fromarrays([*columns.values()], dtype=fields)]
+    if triangles is not None:
+        header += [f"element face {len(triangles)}", "property list uchar int vertex_indices"]
+        elements.append(faces := np.recarray(len(triangles), "u1,3<i4"))
+        faces["f0"], faces["f1"] = 3, triangles
+    file.write("\n".join([*header, "end_header\n"]).encode())
+    file.writelines([x.tobytes() for x in elements])
 
 
 def _header(file: BinaryIO) -> tuple[str, list[_Element]]:

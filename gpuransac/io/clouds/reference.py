@@ -14,14 +14,8 @@ UNITS = {"m": 1.0, "ft": 0.3048, "us-ft": 1200 / 3937}
 """In metres."""
 
 _UNIT_CODES = {9001: "m", 9002: "ft", 9003: "us-ft"}
-_MODEL_KEY, _GEOGRAPHIC, _HORIZONTAL_KEY, _VERTICAL_CRS_KEY, _VERTICAL_KEY = (
-    1024,
-    2,
-    3076,
-    4096,
-    4099,
-)
-_USER_DEFINED = 32767
+_MODEL_KEY, _HORIZONTAL_KEY, _VERTICAL_CRS_KEY, _VERTICAL_KEY = 1024, 3076, 4096, 4099
+_GEOGRAPHIC, _USER_DEFINED = 2, 32767
 
 
 class Reference(NamedTuple):

@@ -29,7 +29,7 @@ def batches(
     for members in done:
         precisions[members] = -1
     found = []
-    for precision in np.unique(precisions[precisions >= 0]):
+    for precision in sorted({*precisions.tolist()} - {-1}):
         alike = np.flatnonzero(precisions == precision)
         waiting = alike[np.argsort(-sizes[alike], kind="stable")]
         while len(waiting):

@@ -13,6 +13,7 @@ from gpuransac.models.layout import Layout
 from gpuransac.models.policy import Policy
 from gpuransac.ransac.data.rows import EVERYONE, Rows, Setting
 from gpuransac.ransac.estimators.base import INLIERS, PARAMS, SCORE, Estimator, Solved
+from gpuransac.slices import pieces
 
 _MOST_COMPILED_COLUMNS = 7
 _MEDIAN_ROWS = 200
@@ -55,10 +56,10 @@ class ArrayEstimator(Estimator):
         xp, fitted = self._xp, []
         at_once = max(self._block // (samples.shape[1] * rows.table.shape[1]), 1)
         for problem, count in enumerate(lanes.counts.tolist()):
-            for first in range(0, count, at_once):
-                own = samples[problem, :, first : min(first + at_once, count)]
+            for some in pieces(count, at_once):
+                own = samples[problem, :, some]
                 positions, solutions = self._fit(xp.ascontiguousarray(rows.table[problem].T[own.T]))
-                fitted.append((problem, first + positions, solutions))
+                fitted.append((problem, some.start + positions, solutions))
         models = xp.full((len(samples), self._size, self._solutions, lanes.width), np.nan)
         for problem, positions, solutions in fitted:
             if len(positions):
@@ -71,13 +72,11 @@ class ArrayEstimator(Estimator):
         self, models: Array, lanes: Lanes, rows: Rows, only: Array = None, strict: bool = False
     ) -> Array:
         scores = self._xp.zeros((len(models), 1, lanes.width))
-        for problem, chosen, own, points, inverse_square in self._each_problem(
-            models, lanes, rows, only
-        ):
+        each = self._each_problem(models, lanes, rows, only)
+        for problem, chosen, own, points, inverse_square in each:
             for which, _, distances in self._distances(own, points):
-                scores[problem, 0, chosen[which]] += self._support(distances, inverse_square).sum(
-                    axis=1
-                )
+                gains = self._support(distances, inverse_square)
+                scores[problem, 0, chosen[which]] += gains.sum(axis=1)
         return scores
 
     def refine(
@@ -92,9 +91,8 @@ class ArrayEstimator(Estimator):
         self, models: Array, lanes: Lanes, rows: Rows, passes: int, only: Array, trims: bool
     ) -> Array:
         refined = self._xp.zeros((len(models), PARAMS.start + self._size, lanes.width))
-        for problem, chosen, own, points, inverse_square in self._each_problem(
-            models, lanes, rows, only
-        ):
+        each = self._each_problem(models, lanes, rows, only)
+        for problem, chosen, own, points, inverse_square in each:
             for lane, params in zip(chosen.tolist(), own, strict=True):
                 if trims:
                     starts = [params] if lane != chosen[0] else [params, self._of_central(points)]
@@ -192,7 +190,7 @@ class ArrayEstimator(Estimator):
             params = self._call("refit", (self._size,), points.take(inliers, axis=0))
 
     def _each_problem(self, models: Array, lanes: Lanes, rows: Rows, only: Array) -> Iterator[Any]:
-        """Each problem, with its lanes to work on, their (H, P) models, its rows and sharpness."""
+        """Each problem, with its lanes to work on, their (H, P) models, rows and inverse square."""
         xp = self._xp
         sizes = rows.lanes.counts.tolist()
         for problem, count in enumerate(lanes.counts.tolist()):
@@ -205,15 +203,13 @@ class ArrayEstimator(Estimator):
 
     def _distances(self, models: Array, points: Array) -> Iterator[tuple[slice, slice, Array]]:
         rows_at_once = max(self._block // points.shape[1], 1)
-        for first_row in range(0, len(points), rows_at_once):
-            span = slice(first_row, first_row + rows_at_once)
+        for span in pieces(len(points), rows_at_once):
             some = self._xp.ascontiguousarray(points[span], np.float64)
             at_once = max(
                 self._block // (some.size if self._model.broadcasts else 4 * len(some)), 1
             )
-            for first in range(0, len(models), at_once):
-                which = slice(first, min(first + at_once, len(models)))
-                shape = which.stop - first, len(some)
+            for which in pieces(len(models), at_once):
+                shape = which.stop - which.start, len(some)
                 yield which, span, abs(self._call("distance", shape, models[which], some))
 
     def _distances_of_one(self, params: Array, points: Array) -> Array:

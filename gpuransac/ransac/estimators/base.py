@@ -138,8 +138,8 @@ class Estimator(ABC):
 
     def _are_in(self, arrays: tuple[int, ...]) -> Array:
         count = len(self.columns)
-        is_chosen = np.isin(range(count), arrays) | np.isin(range(-count, 0), arrays)
-        return is_chosen.repeat([count or 1 for count in self.columns])
+        is_chosen = [at in arrays or at - count in arrays for at in range(count)]
+        return np.repeat(is_chosen, [count or 1 for count in self.columns])
 
     @abstractmethod
     def bytes_a_sample(self, size: int) -> int:

@@ -16,6 +16,7 @@ from gpuransac.formula.program import Formula, Table
 from gpuransac.formula.values import as_integer
 from gpuransac.ransac.data.rows import GOLDEN, Batch, Positions, Setting, normalised, spread_row
 from gpuransac.ransac.estimators.base import PARAMS, Estimator
+from gpuransac.ransac.options import rows_in_share
 from gpuransac.ransac.stages import termination
 from gpuransac.ransac.stages.normalization import measure
 from gpuransac.ransac.state import (
@@ -62,9 +63,8 @@ def usable(
 ) -> tuple[Positions, Lanes]:
     """The finite rows, or with `once_each` just one copy of a spike; and how many are finite."""
     finite = backend.compact(backend.map(_is_finite, lanes, table), lanes)
-    return duplicates.without_spikes(
-        backend, table, lanes, finite
-    ) if once_each else finite, finite[1]
+    kept = duplicates.without_spikes(backend, table, lanes, finite) if once_each else finite
+    return kept, finite[1]
 
 
 def usable_rows(backend: Backend, batch: Batch, once_each: bool = False) -> Batch:
@@ -169,8 +169,7 @@ def _starter(following: int) -> Formula:
         now, asked = Statistics(*[0.0] * len(Statistics._fields)), Request(*request)
         lost, hubs, *flaws = (0.0 if x is None else x[0][0] for x in troubles)
         subsampled = np.fmin(rows, asked.subsample_size)
-        # 0.07 * 100 is a hair above 7 in binary, and must not round up to 8.
-        least = np.fmax(np.ceil(asked.min_share * finite * (1 - 1e-12)), asked.min_inliers)
+        least = np.fmax(rows_in_share(asked.min_share, finite), asked.min_inliers)
         status = first_of(
             (finite < np.fmax(asked.sample_size, least), Status.TOO_FEW_ROWS),
             (rows < asked.sample_size, Status.DEGENERATE),

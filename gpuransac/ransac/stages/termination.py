@@ -54,10 +54,7 @@ def log_risk_of(confidence: float) -> float:
 def iterations_for(inliers: Any, rows: Any, sample_size: int, confidence: float) -> Any:
     """So many uniform samples hold an all-inlier one that is kept, with this confidence."""
     with np.errstate(all="ignore"):
-        each = np.vectorize(
-            lambda x, y: _needed(_log_miss(x, y, sample_size), log_risk_of(confidence))
-        )
-        return each(np.asarray(inliers, float), rows)[()]
+        return _needed(_log_miss(inliers, rows, sample_size), log_risk_of(confidence))
 
 
 def within_quota(

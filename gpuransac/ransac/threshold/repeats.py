@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuransac.backends import Array, module_of, on_host
+from gpuransac.formula.matrices import patternless
 
 _SPIKE = 3  # times as frequent as three in four values are
 
@@ -14,8 +15,7 @@ def without_repeats(rows: Array, counts: Array, measured: Array, fewest: int) ->
     sensor's "no data" or a saturated target. A spike that is most of the rows is the model.
     """
     xp, rows = module_of(rows), rows.copy()
-    weights = xp.asarray(np.sin(np.arange(1.0, rows.shape[2] + 1) ** 2))
-    weighted = rows * weights
+    weighted = rows * xp.asarray(patternless(rows.shape[2]))
     keys = weighted[:, :, xp.asarray(measured)].sum(axis=2)
     has_ties = (xp.diff(xp.sort(keys), axis=1) == 0).any(axis=1)
     for problem in np.flatnonzero(on_host(has_ties)).tolist():

@@ -44,11 +44,8 @@ class Spread(NamedTuple):
             xp.sort(deviations, axis=1), xp.minimum(equal / 4 + 0.75 * (counts - 1), counts - 1)
         )
         kept = xp.where(deviations <= _FENCE * typical, values, center)
-        estimator = xp.diff(values, axis=1, prepend=values[:, :1])
-        least, levels = (
-            xp.where(estimator > 0, estimator, np.inf).min(axis=1),
-            (estimator > 0).sum(axis=1),
-        )
+        steps = xp.diff(values, axis=1, prepend=values[:, :1])
+        least, levels = xp.where(steps > 0, steps, np.inf).min(axis=1), (steps > 0).sum(axis=1)
         # One coarse column, such as a camera's depth, is enough to put rows exactly on a plane.
         step = xp.maximum(least.min(axis=1), xp.where(levels >= _LEVELS, least, 0).max(axis=1))
         sides, size = on_host(xp.ptp(kept, axis=1)), on_host(abs(kept).max(axis=(1, 2)))

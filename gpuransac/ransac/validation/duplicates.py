@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuransac.backends import Array, Backend, Lanes, State
 from gpuransac.formula import Number, Vector, all_finite, dot, every, some, where
+from gpuransac.formula.matrices import patternless
 from gpuransac.formula.program import Formula, Table
 from gpuransac.formula.values import as_integer
 from gpuransac.ransac.data.rows import Positions, Rows, Setting, spread_index
@@ -81,7 +82,7 @@ def share_a_point(a: Vector, b: Vector, split: int, setting: Setting) -> Number:
 
 def _key(fields: Vector) -> Number:
     """Equal for equal rows, and all but never for others. It needs float64."""
-    return dot(np.sin(np.arange(1.0, len(fields) + 1) ** 2), fields)
+    return dot(patternless(len(fields)), fields)
 
 
 def _in_float64(backend: Backend) -> Array:
