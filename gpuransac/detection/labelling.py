@@ -135,11 +135,10 @@ def _cheapest(scene: Scene, instances: list[Instance], costs: list[Array]) -> tu
 
 
 def _with_votes(coherence: Any, instances: list[Instance], labels: Array) -> list[Array]:
-    costs = []
-    for number, x in enumerate(instances):
-        is_member = labels[coherence.neighbours[x.reached]] == number
-        costs.append(x.costs + coherence.costs(x.reached, is_member, _may_refuse(x)))
-    return costs
+    return [
+        x.costs + coherence.costs(x.reached, labels[x.reached] == number, _may_refuse(x))
+        for number, x in enumerate(instances)
+    ]
 
 
 def _may_refuse(instance: Instance) -> bool:

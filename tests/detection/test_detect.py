@@ -194,3 +194,8 @@ def test_inliers_at_a_huge_no_data_value_are_another_patch(backend):
     points = np.column_stack([[*range(30), 1e300, -1e300], np.zeros(32)])
     found = gr.detect(planted.ARRAY_LINE, points, 0.1, min_inliers=10, max_gap=2, backend=backend)
     assert found.labels.tolist() == [0] * 30 + [-1, -1]
+
+
+def test_a_single_match_has_no_neighbours():
+    found = gr.detect(gr.Translation(), ([[0, 0]], [[1, 2]]), 1.0, min_inliers=1)
+    np.testing.assert_allclose(found[0].params.translation, [1, 2])
