@@ -1,5 +1,6 @@
 """Tables as text: separated by commas, semicolons, tabs or spaces."""
 
+import csv
 import io
 import re
 from collections.abc import Iterator
@@ -16,6 +17,17 @@ from gpuransac.io.headers import NO_ROWS, check_width, column_names, find_body, 
 
 _ENCODING = "utf-8-sig"
 _LINES_TO_JUDGE_BY, _LINES_OF_A_HEAD = 200, 1000
+_BYTES_WORTH_PANDAS = 16 << 20  # which parses four times as fast as NumPy, but is slow to load
+_ONLY_NUMBERS = {
+    "chunksize": 1 << 18,
+    "header": None,
+    "dtype": np.float64,
+    "na_values": ["nan", "NaN"],
+    "keep_default_na": False,  # so that a short row is an error
+    "quoting": csv.QUOTE_NONE,
+    "encoding_errors": "replace",
+    "compression": None,
+}
 # A comment fills its line or follows numbers, so that "mast #2", "#N/A" and "#DIV/0!" stay cells.
 _COMMENT = r"(?m)^(?:[ \t]*#(?!N/A|[A-Z/0]+[!?]{})|([-+\d.,;eE \t]*[\d.])[ \t]+#(?!N/A)).*"
 _BLANK_ROW = re.compile(r'\n[ \t,;"]+(?![^\n])')
@@ -53,10 +65,16 @@ def _plain_numbers(path: Path, form: _Form) -> list[Column] | None:
     """Without holding the text. None if there is anything but numbers, as many in each row."""
     if form.dialect.decimal != ".":
         return None
+    separator, skipped = form.dialect.separator, form.first - 1
+    is_large = path.stat().st_size > _BYTES_WORTH_PANDAS
     try:
-        settings: dict[str, Any] = {"delimiter": form.dialect.separator, "skiprows": form.first - 1}
         with path.open(encoding=_ENCODING, errors="replace") as file:
-            table = np.loadtxt(file, comments=None, ndmin=2, **settings)
+            lines = islice(file, skipped, skipped + _LINES_OF_A_HEAD if is_large else None)
+            table = np.loadtxt(lines, delimiter=separator, comments=None, ndmin=2)
+        if is_large:
+            settings = {"sep": separator or r"\s+", "skiprows": skipped} | _ONLY_NUMBERS
+            with pd.read_csv(path, **settings) as chunks:
+                table = np.concatenate([chunk.to_numpy() for chunk in chunks])
     except ValueError:
         return None
     if table.shape[1] != form.width or np.isnan(table[0]).any():

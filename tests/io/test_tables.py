@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpuransac.io import ReadError, read
+from gpuransac.io import ReadError, read, tables
 
 CLEAN = [[1, 2.5], [-3.25, 4e-3], [5400000.125, 6]]
 SAVED_AS = {
@@ -32,8 +32,11 @@ SAVED_AS = {
 }
 
 
-@pytest.fixture
-def saved(tmp_path):
+@pytest.fixture(params=["small", "as if large"])
+def saved(tmp_path, request, monkeypatch):
+    if request.param != "small":
+        monkeypatch.setattr(tables, "_BYTES_WORTH_PANDAS", 0)
+
     def save(content, name="table.csv"):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -51,6 +54,13 @@ def test_every_digit_is_kept(saved):
     numbers = np.random.default_rng(0).normal(size=(300, 2)) * [1e7, 1e-7]
     text = "1,2\n" * 50_000 + "\n".join(f"{x!r},{y!r}" for x, y in numbers.tolist())
     np.testing.assert_array_equal(read(saved(text)).values[50_000:], numbers)
+
+
+@pytest.mark.parametrize("gap", [",", " "])
+@pytest.mark.parametrize("last", ["7,8", "7,8,9,10", "7,8,9o", "7,8,True"])
+def test_a_fault_far_down_is_found(saved, gap, last):
+    with pytest.raises(ReadError, match="2001"):
+        read(saved(("1,2,3\n" * 2000 + last).replace(",", gap)))
 
 
 def test_empty_cells_keep_their_rows(saved):
