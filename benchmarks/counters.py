@@ -55,11 +55,9 @@ def main():
 
 def extremes():
     """One huge problem and many tiny ones, all on the device."""
-    cupy, plane, pair = (
-        backends.get("cuda").xp,
-        planted.plane(4_000_000, 0.2),
-        planted.homography(20),
-    )
+    cupy = backends.get("cuda").xp
+    plane = planted.plane(4_000_000, 0.2)
+    pair = planted.homography(20)
     points = cupy.asarray(plane.data)
     holed = cupy.where(cupy.arange(len(points))[:, None] % 10 == 0, np.nan, points)
     pairs = pair.mapped(lambda array: cupy.tile(cupy.asarray(array), (5000, 1, 1)))
@@ -92,10 +90,12 @@ def two_views():
         "initial": partial(gr.fit_many, fit.model, initial=fit.params),
         **{name: partial(gr.fit_many, model) for name, model in models.items()},
     }
-    print(f"\n{'launches and waits':28}{'1 pair':>12}{'8':>12}{'128':>12}")
+    print(f"\n{'launches and waits':28}{'1 pair':>12}{'8':>12}{'128':>12}{'spilled':>10}")
     for name, call in calls.items():
         each = [counted(partial(call, pairs[:n], 1.0, backend="cuda")) for n in (1, 8, 128)]
-        print(f"{name:28}", *[f"{len(c.launches):7},{c.syncs:3}" for c in each], flush=True)
+        spilled = max(launch.spill_bytes for c in each for launch in c.launches)
+        counts = [f"{len(c.launches):7},{c.syncs:3}" for c in each]
+        print(f"{name:28}", *counts, f"{spilled:8,}", flush=True)
     c = counted(partial(fit.triangulate, pairs[0]))
     print(f"{'triangulate':28} {len(c.launches):7},{c.syncs:3}")
 

@@ -72,10 +72,8 @@ def real_planes(folder: Path) -> list[Scene]:
 
 
 def _real_plane(path: Path, row: dict[str, str]) -> Scene:
-    points, threshold = (
-        np.ascontiguousarray(gr.io.read(path).values, dtype=float),
-        float(row["threshold"]),
-    )
+    points = np.ascontiguousarray(gr.io.read(path).values, dtype=float)
+    threshold = float(row["threshold"])
 
     def support(plane: np.ndarray) -> float:
         return np.fmax(1 - ((points @ plane[:3] + plane[3]) / threshold) ** 2, 0).sum()

@@ -15,6 +15,11 @@ def checked_number(name: str, value: Any) -> float:
     return float(value)
 
 
+def check_positive(name: str, value: Any) -> None:
+    if not 0 < checked_number(name, value) < np.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value}")
+
+
 def checked_numbers(name: str, value: Any, wanted: str = "numbers") -> Any:
     """A new float64 array on the host."""
     try:

@@ -70,7 +70,7 @@ class Backend(ABC):
         """The default. A device needs large batches to be busy, and has the room for them."""
         if self.on_host:
             return DEFAULT_MEMORY_BUDGET
-        return min(int(self.xp.cuda.Device().mem_info[1]) // 4, 4 * 2**30)
+        return min(_memory_of(self.xp, self.xp.cuda.runtime.getDevice()) // 4, 4 * 2**30)
 
     @property
     def kernel_count(self) -> int:
@@ -233,6 +233,11 @@ class Backend(ABC):
 
 BUILDING = RLock()
 """Held while a backend or a kernel is built, so that threads do not build the same one twice."""
+
+
+@cache
+def _memory_of(cupy: Any, device: int) -> int:
+    return int(cupy.cuda.Device(device).mem_info[1])
 
 
 @lru_cache(256)

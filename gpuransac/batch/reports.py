@@ -93,6 +93,13 @@ def failure(task: Task, file: str, reason: str, message: str) -> Report:
     return Report(file, reason, message, records.record(file, task.model, fields, task.options))
 
 
+def failure_from(task: Task, file: str, error: Exception) -> Report:
+    if isinstance(error, MemoryError):
+        message = str(error) or "there is not enough memory"
+        return failure(task, file, records.OUT_OF_MEMORY, message)
+    return failure(task, file, records.UNREADABLE, str(error).replace("problems[0]", "its data"))
+
+
 def _labels(result: Fit | Detection) -> Array:
     return result.inliers - 1 if isinstance(result, Fit) else result.labels
 

@@ -4,11 +4,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from gpuransac.batch.reports import Report, failure, report
+from gpuransac.batch.reports import Report, failure_from, report
 from gpuransac.batch.surveying import SurveyTask
 from gpuransac.batch.tasks import Task
 from gpuransac.io.problems import Problem, read_problem
-from gpuransac.io.records import OUT_OF_MEMORY, UNREADABLE
 
 _CHUNKS_AHEAD = 8  # which load while the first one waits for its kernels; a lone file may be huge
 
@@ -47,7 +46,7 @@ def _load(task: Task, files: Sequence[str]) -> Loaded:
         try:
             loaded.append((file, read_problem(task.folder / file, task.kinds, task.selection)))
         except (ValueError, MemoryError) as error:
-            loaded.append((file, _failure(task, file, error)))
+            loaded.append((file, failure_from(task, file, error)))
     return loaded
 
 
@@ -70,14 +69,8 @@ def _fit_apart(task: Task, files: Sequence[str], problems: Sequence[Problem]) ->
         results = task.fitted(problems)
     except (ValueError, TypeError, MemoryError) as error:
         if len(files) == 1:
-            return [_failure(task, files[0], error)]
+            return [failure_from(task, files[0], error)]
     else:
         return [report(task, *each) for each in zip(files, problems, results, strict=True)]
     halves = slice(len(files) // 2), slice(len(files) // 2, None)
     return [each for half in halves for each in _fit_apart(task, files[half], problems[half])]
-
-
-def _failure(task: Task, file: str, error: Exception) -> Report:
-    if isinstance(error, MemoryError):
-        return failure(task, file, OUT_OF_MEMORY, str(error) or "there is not enough memory")
-    return failure(task, file, UNREADABLE, str(error).replace("problems[0]", "its data"))

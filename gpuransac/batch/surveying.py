@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 import numpy as np
 lazy import pyproj
 
-from gpuransac.arguments import checked_number
+from gpuransac.arguments import check_positive
 from gpuransac.backends import Array
-from gpuransac.batch.reports import Report, failure, printable, write_outputs
+from gpuransac.batch.reports import Report, failure_from, printable, write_outputs
 from gpuransac.batch.tasks import Task
 from gpuransac.io import records
 from gpuransac.io.clouds.reference import Reference, reference_of
@@ -46,8 +46,8 @@ class SurveyTask(Task):
         return super().decisive_options() | own | {"command": "wires"}
 
     def check(self) -> None:
-        if self.clearance is not None and not 0 < checked_number("", self.clearance) < np.inf:
-            raise ValueError(f"clearance must be positive and finite, not {self.clearance}")
+        if self.clearance is not None:
+            check_positive("clearance", self.clearance)
         with reading():
             if self.crs and not _is_a_system(self.crs):
                 raise ReadError(
@@ -63,12 +63,8 @@ class SurveyTask(Task):
                 problem.data[0] * reference.metres, candidates=candidates, **self.keywords
             )
             groups = found.encroachments(self.clearance) if self.clearance else None
-        except ValueError as error:
-            return failure(self, file, records.UNREADABLE, str(error))
-        except MemoryError as error:
-            return failure(
-                self, file, records.OUT_OF_MEMORY, str(error) or "there is not enough memory"
-            )
+        except (ValueError, MemoryError) as error:
+            return failure_from(self, file, error)
 
         def labels(output: BinaryIO, suffix: str) -> None:
             write_labels(output, suffix, found.labels, problem, self.folder / file, _CONDUCTOR)

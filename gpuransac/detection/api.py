@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuransac import backends
-from gpuransac.arguments import checked_count, checked_number
+from gpuransac.arguments import check_positive, checked_count
 from gpuransac.backends import Array, device_for
 from gpuransac.detection.claiming import Claimer
 from gpuransac.detection.kinds import Kind
@@ -77,8 +77,8 @@ def detect(
     if min_inliers is None:
         raise TypeError("min_inliers must be a count or a share, not None")
     most = None if max_instances is None else checked_count("max_instances", max_instances, least=1)
-    if max_gap is not None and not 0 < checked_number("max_gap", max_gap) < np.inf:
-        raise ValueError(f"max_gap must be positive and finite, not {max_gap}")
+    if max_gap is not None:
+        check_positive("max_gap", max_gap)
     max_angle, models = checked_angle(max_angle), _listed(model)
     keywords = Keywords(
         confidence,
@@ -151,10 +151,8 @@ class _Call:
 
         threshold = task.thresholds_of(FIRST).item()
         needs_normals = any(job.task.estimator.needs_normals for job in self.jobs)
-        jobs, rows = (
-            [x.with_budget(task.options.memory_budget) for x in self.jobs],
-            task.problems.counts.item(),
-        )
+        jobs = [x.with_budget(task.options.memory_budget) for x in self.jobs]
+        rows = task.problems.counts.item()
         if not task.options.is_stated:
             if needs_normals:
                 scene.add_normals(self.normals, 90, 0.0, rows)

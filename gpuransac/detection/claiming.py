@@ -20,12 +20,14 @@ from gpuransac.slices import pieces
 from gpuransac.spatial.patches import rough_patches
 from gpuransac.spatial.tree import LEAF
 
-_FIRST_CELLS, _MORE_CELLS = 64, 8  # of each size in the first sweep; and times that in each next
+_FIRST_CELLS = 64  # of each size, which the first sweep looks at
+_MORE_CELLS = 8  # times as many in each later sweep
 _SHARP = 0.62  # as a contrast. Until nothing sharper is left, a model may be a mere slice.
-_NEARLY_AS_SHARP, _CLEAR = 0.88, 0.88  # as an earlier claim of the sweep, up to that contrast
+_NEARLY_AS_SHARP = 0.88  # of an earlier claim's contrast, which later ones of the sweep need
+_CLEAR = 0.88  # a higher contrast raises that bar no further
 _FEW_LEFT = 0.3  # of the rows
 _PROMISING = 1 / 3  # of `min_inliers`: a candidate with fewer rows is not tried again
-_SLICE = 0.45
+_SLICE = 0.45  # as a contrast. A candidate with less is not worth comparing with other kinds.
 _PATIENCE = 12  # proposals in a row that come to nothing but a loose fit
 _LOOKED_AHEAD = 64  # proposals
 _TAIL = 2  # times its own rows, which a model shares with the instance whose noise it fits

@@ -23,8 +23,9 @@ class Coherence:
         self._backend, count = backend, len(self._points)
         self._tree = KDTree(self._points, balanced_tree=False, compact_nodes=False)
         # Most rows may be outliers, so a row's neighbours are sought only when they are needed.
-        self._neighbours = np.zeros((count, np.clip(count - 1, 1, _NEIGHBOURS)), np.int32)
-        self._gaps = np.full(self._neighbours.shape, np.nan)
+        shape = count, np.clip(count - 1, 1, _NEIGHBOURS)
+        self._neighbours: Array = np.zeros(shape, np.int32)
+        self._gaps: Array = np.full(shape, np.nan)
 
     def costs(self, rows: Array, has_label: Array, may_refuse: bool) -> Array:
         """What it adds to give some rising rows a label, which only some of those have now."""

@@ -14,8 +14,9 @@ from gpuransac.spatial.patches import patches, rough_patches
 from gpuransac.spatial.tree import Box
 
 _MOST_STEPS = 16
-_STILL_GROWING = 1.1
-_STRETCHES, _BESIDE_A_STRIP = 8, 0.25  # of its own rows, in each of two rings; an edge has half
+_STILL_GROWING = 1.1  # times the rows of the step before
+_STRETCHES = 8  # along a wire, in each of which the rows beside it are counted
+_BESIDE_A_STRIP = 0.25  # of its own rows, in each of two rings around it; a roof's edge has half
 _UNKNOWN_WEIGHT = 0.25  # of a row without a normal, against one whose normal disagrees
 
 

@@ -6,7 +6,8 @@ from gpuransac.backends import Array, on_host
 from gpuransac.detection.coherence import Coherence
 from gpuransac.detection.growing import Candidate
 
-_CORE, _ALWAYS_CORE = 1.6, 0.2  # in median distances; and in thresholds
+_CORE = 1.6  # times the median distance, within which rows are an instance's best
+_ALWAYS_CORE = 0.2  # thresholds, within which they are so in any case
 _CORE_STEPS = 3
 _SIGNIFICANT = 3.0  # as an F statistic
 _TIGHTER = 0.85  # of the squared distances

@@ -32,10 +32,13 @@ _FEW_CELLS = 32  # from there on, every second size is enough
 _CELLS_AT_ONCE = 4096
 _SEEDS = 24
 _QUICK_ITERATIONS = 2048
-_SMALLEST_SUBSAMPLE, _SUBSAMPLED_INLIERS = 1024, 64  # of the smallest instance that is sought
-_MOST_REFINED, _GROWING_PASSES = 1 << 20, 8  # proposals times rows
+_SMALLEST_SUBSAMPLE = 1024
+_SUBSAMPLED_INLIERS = 64  # of the smallest instance that is sought
+_MOST_REFINED = 1 << 20  # proposals times rows
+_GROWING_PASSES = 8
 _HOPEFUL = 0.6  # of `min_inliers`
-_CLEAR_CONTRAST, _DOUBLINGS_A_CONTRAST = 0.85, 40
+_CLEAR_CONTRAST = 0.85  # beyond it, only size decides between proposals
+_DOUBLINGS_A_CONTRAST = 40  # so 0.025 more contrast is worth twice the rows
 
 
 class Proposals(NamedTuple):
@@ -153,10 +156,8 @@ def hopeful(
     """Those that may come to so many inliers, if it is cheap to refine them all and see."""
     is_open = (kind.scene.owners[proposals.seeds] <= FREE).mean(axis=1) > 0.5
     proposals = proposals.among(np.flatnonzero(on_host(is_open)))
-    count, looked_at = (
-        len(proposals.merits),
-        min(_SUBSAMPLED_INLIERS * len(free) // least, len(free)),
-    )
+    count = len(proposals.merits)
+    looked_at = min(_SUBSAMPLED_INLIERS * len(free) // least, len(free))
     if not 0 < count * looked_at <= _MOST_REFINED:
         return proposals
     rows = kind.normalised(some_of(free, looked_at, rng)[None], with_normals=False)

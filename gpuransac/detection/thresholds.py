@@ -9,10 +9,11 @@ from gpuransac.ransac.data.rows import Batch
 from gpuransac.ransac.threshold import estimate_thresholds
 
 _NEIGHBOURHOODS = 16
-_FEWEST_ROWS, _MOST_ROWS = 64, 512  # of one that are looked at
+_FEWEST_ROWS = 64  # in a neighbourhood
+_MOST_ROWS = 512  # of a neighbourhood that are looked at
 _OVERALL_ROWS = 1 << 16
 _MOST_ITERATIONS = 2000
-_LOOSER = 1.7
+_LOOSER = 1.7  # times the neighbourhoods' threshold, beyond which the overall one is not believed
 
 
 def scene_threshold(kind: Kind, least: int) -> float | None:

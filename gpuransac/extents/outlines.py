@@ -10,7 +10,8 @@ from gpuransac.backends import Array
 
 _FIRST_POINTS, _MOST_POINTS, _MOST_ADDED = 2000, 100_000, 2000
 _USUAL, _LONGEST = 0.8, 2.0  # a triangle's side may be so many times this quantile of theirs
-_SMALLEST_HOLE, _SMALLEST_PIECE = 2.0, 0.01  # in squares of that side; and of the largest piece
+_SMALLEST_HOLE = 2.0  # in squares of that side
+_SMALLEST_PIECE = 0.01  # of the largest piece
 _TOLERANCE = 0.1  # of that side
 
 

@@ -44,8 +44,7 @@ def _segment(line: LineParams, points: Array) -> Extent:
 @extent_of.register
 def _wire(wire: CatenaryParams, points: Array) -> Extent:
     span = np.array(wire.ends(points))
-    length = float(wire.a * np.ptp(np.sinh(span / wire.a)))
-    return Extent(ends=wire.at(span), length=length, lines=[wire.points(span)])
+    return Extent(ends=wire.at(span), length=wire.length(span), lines=[wire.points(span)])
 
 
 @extent_of.register

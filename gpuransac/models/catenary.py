@@ -42,7 +42,7 @@ class CatenaryParams(NamedTuple):
     def at(self, s: Any) -> Array:
         """The (..., 3) points at these distances from the vertex, along `direction`."""
         s = np.asarray(s, np.float64)[..., None]
-        along, _, up = _axes(self)
+        along, _, up = axes_of(self)
         return self.vertex + s * along + 2 * self.a * np.sinh(s / (2 * self.a)) ** 2 * up
 
     def points(self, span: Any, count: int = 100) -> Array:
@@ -56,6 +56,10 @@ class CatenaryParams(NamedTuple):
         lowest = np.arcsinh(slope := np.sinh(middle) * hanging.sinhc(half * half))
         drop = 2 * np.sinh((start + lowest) / 2) * np.sinh((start - lowest) / 2)
         return float(self.a * (drop + slope * (lowest - start)))
+
+    def length(self, span: Any) -> float:
+        """Along the wire, from one end of a span to the other. See `ends`."""
+        return float(self.a * np.ptp(np.sinh(np.array(self.ends(span)) / self.a)))
 
     def ends(self, span: Any) -> tuple[float, float]:
         """Where a span starts and stops, as distances from the vertex.
@@ -127,7 +131,7 @@ class Catenary(Shape):
 
     def update(self, wire: CatenaryParams, step: Vector) -> CatenaryParams:
         # The vertex may be far from the data, so the wire moves and bends about a point amid it.
-        along, left, up = _axes(wire)
+        along, left, up = axes_of(wire)
         x = np.fmin(np.fmax(-dot(wire.vertex, along) / wire.a, -_FARTHEST_PIVOT), _FARTHEST_PIVOT)
         pivot = wire.vertex + _from_vertex(wire, x) + step[0] * left + step[1] * up
         direction = np.append(unit(along[:2] + step[2] * np.array([-along[1], along[0]])), 0.0)
@@ -156,7 +160,7 @@ class Catenary(Shape):
 
     def _hung(self, points: Vector, direction: Vector, lean: Number) -> CatenaryParams:
         lean = clamped(lean, self.lean)
-        axes = _axes(CatenaryParams(None, direction, None, lean))
+        axes = axes_of(CatenaryParams(None, direction, None, lean))
         along, aside, heights = axes @ points.T
         x, y, a = hanging.through(along, heights)
         if self.a is not None:  # noise may even bend a stub upwards
@@ -178,7 +182,7 @@ def _checked_lean(lean: Any) -> Vector:
     return np.array([-most, most])
 
 
-def _axes(wire: CatenaryParams) -> Vector:
+def axes_of(wire: CatenaryParams) -> Vector:
     """Along the wire's plane, across it, and up within it."""
     x, y, _ = wire.direction
     lean = np.radians(wire.lean)
@@ -188,9 +192,9 @@ def _axes(wire: CatenaryParams) -> Vector:
 
 
 def _local(wire: CatenaryParams, point: Vector) -> list[Number]:
-    return [dot(axis, point, start=-dot(axis, wire.vertex)) for axis in _axes(wire)]
+    return [dot(axis, point, start=-dot(axis, wire.vertex)) for axis in axes_of(wire)]
 
 
 def _from_vertex(wire: CatenaryParams, x: Number) -> Vector:
-    along, _, up = _axes(wire)
+    along, _, up = axes_of(wire)
     return wire.a * (x * along + hanging.rise(x) * up)

@@ -85,10 +85,8 @@ class FocalPose(AbsolutePose, StagedModel):
         matrix = matrix * np.copysign(1 / norm(matrix[2, :3]), determinant(matrix[:, :3]))
         focal = np.sqrt(norm(matrix[0, :3]) * norm(matrix[1, :3]))
         ahead, right, down = axes(matrix[2, :3], unit(matrix[0, :3]))
-        rotation, middle = (
-            np.array([right, down, ahead]),
-            np.array([x for _, x in matches]).mean(axis=0),
-        )
+        rotation = np.array([right, down, ahead])
+        middle = np.array([x for _, x in matches]).mean(axis=0)
         seen = applied(matrix, middle) * np.array([1 / focal, 1 / focal, 1])
         return FocalPoseParams(rotation, seen - rotation @ middle, focal)
 

@@ -85,10 +85,8 @@ class RelativePose(StagedModel):
             self.finds_focal, self.sample_size = True, 6
             return
         first = checked_camera("K1", K1)
-        (self.K1, lens1), (self.K2, lens2) = (
-            first,
-            first if K2 is None else checked_camera("K2", K2),
-        )
+        self.K1, lens1 = first
+        self.K2, lens2 = first if K2 is None else checked_camera("K2", K2)
         if lens1 is not None or lens2 is not None:
             self.lens1, self.lens2 = lens1, lens2
 

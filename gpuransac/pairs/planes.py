@@ -24,13 +24,15 @@ from gpuransac.ransac.validation.significance import log_false_alarms
 TRANSFER = 2.0
 """A homography's threshold, against that of the Sampson distance."""
 
-_GLANCED_AT, _GLANCE = 48, 32  # inliers; and samples of them
-_MOSTLY = 0.6  # of the inliers
+_GLANCED_AT = 48  # inliers, among which a homography is first tried
+_GLANCE = 32  # the samples of that trial
+_MOSTLY = 0.6  # of those inliers, which it must hold to be sought in full
 _CLEARLY_OFF = 2.5  # of a homography's thresholds
 _WITHIN_A_BAND = 2 / np.pi * np.sqrt(2) / TRANSFER  # of directions, a threshold off the plane
-_PLAINLY_OFF = 0.24
+_PLAINLY_OFF = 0.24  # of the inliers: if more are off the plane, the scene has depth
 _FEWEST_OFF = 10
-_FALSE_ALARMS, _LEAST_OFF = 1e-3, 0.05  # and of the inliers, for matches off the plane to count
+_LEAST_OFF = 0.05  # of the inliers: if fewer are off the plane, it has none
+_FALSE_ALARMS = 1e-3  # between those shares, the matches off the plane must beat chance
 
 
 class Planes(NamedTuple):

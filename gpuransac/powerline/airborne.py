@@ -14,10 +14,8 @@ _ABOVE_SURFACE = 2  # metres, within which grass, fences and hedges are part of 
 _MOST_NEIGHBOURS = 16  # of the 27 voxels around; a wire has 3, and a few close ones about 12
 _NEIGHBOURS, _SHORTEST_CHAIN = 12, 5
 _LEAST_REACH = 5.0  # metres
-_ASIDE, _BASELINE = (
-    0.35,
-    1.2,
-)  # metres from a line, and along it to a point that gives its direction
+_ASIDE = 0.35  # metres from a line, for a point to be on it
+_BASELINE = 1.2  # metres, at least, to a neighbour that gives a line's direction
 _STEEPEST, _PARALLEL = np.sin(np.radians(45)), np.cos(np.radians(12))
 
 

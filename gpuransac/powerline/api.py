@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from gpuransac import backends
-from gpuransac.models.base import describe_columns
 from gpuransac.powerline import measuring
 from gpuransac.powerline.airborne import airborne, on_the_lowest_surface
 from gpuransac.powerline.clearance import Obstacles
@@ -13,7 +12,7 @@ from gpuransac.powerline.finding import hanging_curves
 from gpuransac.powerline.layout import Layout, laid_out
 from gpuransac.powerline.results import Attachment, Survey, Wire
 from gpuransac.powerline.voxels import Voxels
-from gpuransac.ransac.data.problems import FIRST, on_grid, one_problem
+from gpuransac.ransac.data.problems import FIRST, on_grid, one_cloud
 from gpuransac.ransac.progress import progress_bar
 
 _STEPS = 5
@@ -43,11 +42,7 @@ def survey(
     >>> round(found.wires[0].sag, 2)
     5.0
     """
-    problems = one_problem(points)
-    if problems.columns not in ((3,), None):
-        raise ValueError(
-            f"points must be an (N, 3) array, not {describe_columns(problems.columns)}"
-        )
+    problems = one_cloud(points)
     count = problems.counts.item()
     rows = np.array(problems.stack(FIRST, np)).reshape(count, 3)  # which encroachments will need
     if candidates is not None:

@@ -1,11 +1,13 @@
 """A catenary between two ends."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuransac.backends import Array
 from gpuransac.models import Catenary, CatenaryParams
+from gpuransac.models.catenary import axes_of
 from gpuransac.powerline.voxels import Voxels
 from gpuransac.spatial.tree import Box
 
@@ -44,8 +46,7 @@ class Curve(NamedTuple):
 
     @property
     def length(self) -> float:
-        a = self.params.a
-        return float(a * (np.sinh(self.stop / a) - np.sinh(self.start / a)))
+        return self.params.length([self.start, self.stop])
 
     def longer(self, metres: float) -> Curve:
         return Curve(self.params, self.start - metres, self.stop + metres)
@@ -54,10 +55,8 @@ class Curve(NamedTuple):
         return (points - self.params.vertex) @ self.params.direction
 
     def distances(self, points: Array) -> Array:
-        vertex, (x, y, _), a, lean = self.params
-        sin, cos = np.sin(np.radians(lean)), np.cos(np.radians(lean))
-        axes = np.array([[x, y, 0], [-y * cos, x * cos, -sin], [-y * sin, x * sin, cos]])
-        along, aside, up = axes @ (points - vertex).T / a
+        vertex, _, a, _ = self.params
+        along, aside, up = axes_of(self.params) @ (points - vertex).T / a
         foot = along.clip(low := self.start / a, high := self.stop / a)
         for _ in range(3):  # Gauss-Newton, which is quick because a wire is nearly straight
             slope = np.sinh(foot)
@@ -78,6 +77,11 @@ class Curve(NamedTuple):
         """Those of the rows that are within reach, with their distances."""
         distances = self.distances(points[rows])
         return rows[distances <= reach], distances[distances <= reach]
+
+
+def between(curves: Sequence[Curve], limits: Array) -> list[Curve]:
+    """The same curves with other (curves, 2) ends."""
+    return [Curve(x.params, *own) for x, own in zip(curves, limits.tolist(), strict=True)]
 
 
 class Piece(NamedTuple):

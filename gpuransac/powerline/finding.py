@@ -12,9 +12,11 @@ from gpuransac.powerline.voxels import Voxels
 from gpuransac.spatial.patches import thinned
 
 _FEWEST_ROWS = 9
-_LEAST_RUN, _STEEPEST = 8.0, 1.0
+_LEAST_RUN = 8.0  # metres
+_STEEPEST = 1.0  # as a slope
 _SHELL = 0.8, 1.8  # metres from a wire, where there is only air
-_STRETCH, _FREE_SHARE = 2.0, 0.5  # metres; and of those stretches
+_STRETCH = 2.0  # metres
+_FREE_SHARE = 0.5  # of a wire's stretches, which must have only air around them
 
 
 def hanging_curves(voxels: Voxels, rows: Array, **keywords: Any) -> list[Piece]:

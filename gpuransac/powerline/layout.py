@@ -9,7 +9,7 @@ import numpy as np
 from gpuransac.backends import Array
 from gpuransac.powerline import measuring
 from gpuransac.powerline.completing import NEAR_AN_END, completed, each_once
-from gpuransac.powerline.curves import THRESHOLD, Curve, Piece
+from gpuransac.powerline.curves import THRESHOLD, Curve, Piece, between
 from gpuransac.powerline.mending import missing_stubs, split_at_pylons
 from gpuransac.powerline.plausibility import real_wires
 from gpuransac.powerline.spans import joints, span_numbers
@@ -87,8 +87,7 @@ def _meeting(
     for first, second, places in links:
         places = _at_the_pylon([curves[first // 2], curves[second // 2]], places, around)
         limits.flat[[first, second]], is_joined.flat[[first, second]] = places, True
-    curves = [Curve(x.params, *own) for x, own in zip(curves, limits.tolist(), strict=True)]
-    return curves, is_joined, [(x.first, x.second) for x in links]
+    return between(curves, limits), is_joined, [(x.first, x.second) for x in links]
 
 
 def _at_the_pylon(

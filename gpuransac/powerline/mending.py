@@ -14,11 +14,14 @@ from gpuransac.ransac import fit
 
 _LOOKED_AT, _KINKS = 400, np.linspace(-0.9, 0.9, 91)
 _FEWEST_FOR_A_KINK = 16
-_SIGNIFICANT, _LEAST_KINK = 60.0, 0.1  # as an F statistic; and in metres
-_SAME_PYLON, _OVERSHOOT = 25.0, 6.0  # metres
-_CLEAR_OF_THE_PYLON = 3.0
+_SIGNIFICANT = 60.0  # a kink's F statistic
+_LEAST_KINK = 0.1  # metres
+_SAME_PYLON = 25.0  # metres between the ends of wires that one pylon holds
+_OVERSHOOT = 6.0  # metres by which a wire may seem to end beyond its pylon
+_CLEAR_OF_THE_PYLON = 3.0  # metres
 _DIVERGENCE = 0.06  # radians between wires that leave one pylon
-_FEWEST_IN_A_STUB, _SHOWS_ITS_SAG = 2, 60.0  # rows; and metres
+_FEWEST_IN_A_STUB = 2  # rows
+_SHOWS_ITS_SAG = 60.0  # metres of wire
 
 
 def split_at_pylons(pieces: Sequence[Piece], around: Surroundings, backend: str) -> list[Piece]:

@@ -13,7 +13,9 @@ from gpuransac.powerline.supports import Surroundings
 
 _WIDEST_BESIDE = 15.0  # metres from an earth wire to a conductor
 _CARRIES_ON = np.cos(np.radians(50))
-_SHORTEST_SPAN, _STRETCHES, _MISFIT = 15.0, 12, 0.25  # metres; along it; and of its sag
+_SHORTEST_SPAN = 15.0  # metres
+_STRETCHES = 12  # in which a wire's rows are compared with its curve
+_MISFIT = 0.25  # of its sag, by which those stretches may differ
 _TAUTEST = 8000.0  # as a constant; a straighter cable is a stay or a crane's pendant
 
 
@@ -59,7 +61,6 @@ def _is_a_catenary(wire: FittedPiece, points: Array) -> bool:
     heights = own[:, 2] - curve.params.at(places)[:, 2]
     misses = [np.median(heights[stretches == x]) for x in np.unique(stretches)]
     is_taut = curve.params.a > _TAUTEST
-    is_followed = len(misses) > _STRETCHES / 2 and np.ptp(misses) < _MISFIT * measuring.sag_of(
-        curve
-    )
+    is_close = np.ptp(misses) < _MISFIT * measuring.sag_of(curve)
+    is_followed = len(misses) > _STRETCHES / 2 and is_close
     return bool(curve.run >= _SHORTEST_SPAN and is_followed and not is_taut)

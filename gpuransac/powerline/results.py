@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuransac.arguments import checked_number
+from gpuransac.arguments import check_positive
 from gpuransac.backends import Array
 from gpuransac.models import CatenaryParams
 from gpuransac.powerline.clearance import Obstacles
@@ -84,8 +84,7 @@ class Survey:
 
     def encroachments(self, distance: float) -> list[Encroachment]:
         """Groups of rows that are within a distance of a wire, the worst first."""
-        if not 0 < checked_number("distance", distance) < np.inf:
-            raise ValueError(f"distance must be positive and finite, not {distance}")
+        check_positive("distance", distance)
         if self._obstacles is None:
             return []
         found = [self._obstacles.within(Curve.over(x.params, x.ends), distance) for x in self.wires]

@@ -13,8 +13,9 @@ from gpuransac.spatial.patches import components
 _WIDEST_LINE = 25.0  # metres from a wire to the next that hangs beside it
 _PARALLEL = np.cos(np.radians(5))
 _SHARPEST_BEND = np.cos(np.radians(100))
-_ALONG, _ACROSS = 30.0, 2.5  # metres from an attachment to the last returns, and to each wire
-_STEP = 0.1
+_ALONG = 30.0  # metres from an attachment to a wire's last return, at most
+_ACROSS = 2.5  # metres between two curves that meet
+_STEP = 0.1  # metres
 _OVERLAP = 0.5  # of the shorter wire
 
 

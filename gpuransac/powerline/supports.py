@@ -7,22 +7,28 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from gpuransac.backends import Array
-from gpuransac.powerline.curves import Curve
+from gpuransac.powerline.curves import Curve, between
 from gpuransac.powerline.voxels import Voxels
 from gpuransac.spatial.patches import patches, thinned
 from gpuransac.spatial.tree import Box
 
 _BEYOND = 4.0, 12.0  # metres from a wire's end, where ground shows that the scan goes on
-_HEADROOM, _TALLEST, _GROUND_NEARBY = 3.0, 500.0, (3, 15, 75)  # metres
-_FITTINGS, _FEWEST_IN_FITTINGS = 3.0, 3  # metres from a wire's end; and rows
+_HEADROOM = 3.0  # metres from the ground to a wire, at least
+_TALLEST = 500.0  # metres
+_GROUND_NEARBY = 3, 15, 75  # metres in plan, within which ground is sought in turn
+_FITTINGS = 3.0  # metres from a wire's end, within which its insulators are
+_FEWEST_IN_FITTINGS = 3  # rows
 _ASTRAY = 12.0  # metres from a pylon, where wires that barely bend may seem to meet
 _HELD_SHARE = 0.25  # of a span's wires, whose fittings show a pylon
 _NEARLY_WHOLE = 0.1  # of a span, over which a wire's curve may be carried on
-_RISING = 0.02
+_RISING = 0.02  # as a slope
 _LEVEL = 0.75  # of the slope at the other end
-_SLAB, _BASE, _CROSSARM = 2.5, 9.0, 4.0  # metres along the line; the same; and beyond the wires
-_GROUND_SAMPLES, _GRASS = 12, 0.5  # cubic metres nearby; and metres above them
-_LATTICE_GAP = 2.0
+_SLAB = 2.5  # metres along the line, within which everything is part of a pylon
+_BASE = 9.0  # metres from a pylon's middle to its legs, at most
+_CROSSARM = 4.0  # metres by which a crossarm may reach beyond the wires
+_GROUND_SAMPLES = 12  # cubic metres nearby, which give the height of the ground
+_GRASS = 0.5  # metres above the ground
+_LATTICE_GAP = 2.0  # metres between a pylon's returns
 
 
 class Surroundings(NamedTuple):
@@ -100,9 +106,7 @@ def with_supported_ends(
         is_carried = ~is_held & ((short <= _NEARLY_WHOLE * longest) | is_seen)
         limits[wires, sides] += (2 * sides - 1) * short.clip(-_BEYOND[0]) * is_carried
         is_supported[wires, sides] = is_held | is_carried
-    return [
-        Curve(x.params, *own) for x, own in zip(curves, limits.tolist(), strict=True)
-    ], is_supported
+    return between(curves, limits), is_supported
 
 
 def _pylon_at(ends: Array, outward: Array, slope: float, around: Surroundings) -> float | None:

@@ -40,11 +40,9 @@ class Outcome:
     def without_rows(cls, members: Array, sample_size: int, thresholds: Array) -> Outcome:
         statistics = np.zeros((len(members), len(Statistics._fields)))
         now = Statistics(*statistics.T)
-        now.status[:], now.threshold[:], now.log_false_alarms[:] = (
-            Status.TOO_FEW_ROWS,
-            thresholds,
-            np.nan,
-        )
+        now.status[:] = Status.TOO_FEW_ROWS
+        now.threshold[:] = thresholds
+        now.log_false_alarms[:] = np.nan
         now.sample_size[:] = now.min_inliers[:] = sample_size
         return cls(members, statistics)
 

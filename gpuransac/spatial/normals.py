@@ -96,10 +96,8 @@ class _Neighbours:
         nearest, widths = np.zeros((leaves, count), np.int32), 2 * spheres[:, 3]
         nearest[wanted] = found
         widths[wanted] = np.fmax(widths[wanted], gaps[:, min(_WIDTH_IN_LEAVES, count - 1)])
-        self._nearest, self._spheres = (
-            xp.asarray(nearest),
-            xp.asarray(np.c_[spheres[:, :3], widths]),
-        )
+        self._nearest = xp.asarray(nearest)
+        self._spheres = xp.asarray(np.c_[spheres[:, :3], widths])
 
     def widths(self, leaves: Array) -> Array:
         return self._spheres[leaves, 3]

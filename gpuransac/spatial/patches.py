@@ -41,11 +41,9 @@ def patches(points: Array, gap: float) -> Array:
             found.append((lesser[i[is_across]], j[is_across], squares[is_across] <= gap * gap))
         i, j, is_link = (xp.concatenate(x) for x in zip(*found, strict=True))
         joined = components(count, own[i[is_link]], own[j[is_link]])
-        numbers, largest, is_open = (
-            joined[numbers],
-            joined[largest],
-            joined[own[i]] != joined[own[j]],
-        )
+        numbers = joined[numbers]
+        largest = joined[largest]
+        is_open = joined[own[i]] != joined[own[j]]
         is_unsure = xp.zeros(len(leaders), bool)
         is_unsure[i[is_open]] = is_unsure[j[is_open]] = True
         if not len(unsure := unsure[is_unsure[voxels]]):

@@ -175,6 +175,13 @@ def test_sag_is_the_largest_drop_below_the_chord():
         WIRE.sag(np.ones((5, 2)))
 
 
+def test_length_is_measured_along_the_wire():
+    points = WIRE.points((-5, 35), 10_001)
+    assert WIRE.length(points) == pytest.approx(
+        np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+    )
+
+
 def test_an_arch_is_no_wire(backend):
     case = planted.catenary(share=1)
     assert case.fit(backend, case.data * [1, 1, -1], max_iterations=500).n_inliers < 100

@@ -213,10 +213,8 @@ def argmax_kernel(real: str) -> str:
     ):
         highest, place = f.variable(zero(real, 0)), f.variable(integer(-1))
         with f.loop(group, lanes.count(problem), places.shape[2]) as lane:
-            value, before = (
-                f.read(real, values.at(problem, integer(0), lane)),
-                f.read(real, highest),
-            )
+            value = f.read(real, values.at(problem, integer(0), lane))
+            before = f.read(real, highest)
             is_higher = f.binary("fcmp ogt", value, before)
             f.write(f.select(is_higher, value, before), highest)
             f.write(f.select(is_higher, lane, f.read("i64", place)), place)

@@ -49,10 +49,8 @@ class CudaBackend(Backend):
     def workspace(self, key: Hashable, problems: int, rows: int, budget: int) -> Workspace:
         if key is None or not (most := row_class(rows)):
             return Workspace(self)
-        room, place = (
-            _room_at_least(problems),
-            (cupy.cuda.Device().id, cupy.cuda.get_current_stream()),
-        )
+        room = _room_at_least(problems)
+        place = (cupy.cuda.Device().id, cupy.cuda.get_current_stream())
         return reused(
             (key, most, room, place), lambda x: CudaWorkspace(self, x, room, most, budget)
         )

@@ -13,9 +13,8 @@ import numpy as np
 from gpuransac import backends
 from gpuransac.arguments import checked_number, checked_numbers
 from gpuransac.backends import Array, Backend, device_for, module_of
-from gpuransac.models.base import describe_columns
 from gpuransac.ransac.data.conversion import as_numbers
-from gpuransac.ransac.data.problems import FIRST, Listed, Problems, Stacked, one_problem
+from gpuransac.ransac.data.problems import FIRST, Listed, Problems, Stacked, one_cloud
 from gpuransac.ransac.estimators.choosing import like_input
 lazy from gpuransac.spatial.normals import Normals, local_normals
 lazy from gpuransac.spatial.tree import kd_order
@@ -41,11 +40,7 @@ def estimate_normals(points: Any, *, viewpoint: Any = None, backend: str | None 
     >>> gr.estimate_normals(floor, viewpoint=(0, 0, 2))[40].round(3) + 0
     array([0., 0., 1.])
     """
-    problems = one_problem(points)
-    if problems.columns not in ((3,), None):
-        raise ValueError(
-            f"points must be an (N, 3) array, not {describe_columns(problems.columns)}"
-        )
+    problems = one_cloud(points)
     if viewpoint is not None:
         viewpoint = checked_numbers("viewpoint", viewpoint)
         if viewpoint.shape != (3,) or not np.isfinite(viewpoint).all():

@@ -156,6 +156,14 @@ def one_problem(data: Any) -> Stacked:
     return Stacked([part[None] for part in parts], grid)
 
 
+def one_cloud(points: Any) -> Stacked:
+    problems = one_problem(points)
+    if problems.columns is not None and problems.columns != (3,):
+        given = describe_columns(problems.columns)
+        raise ValueError(f"points must be an (N, 3) array, not {given}")
+    return problems
+
+
 def on_grid(per_row: Array, grid: tuple[int, int] | None) -> Array:
     """A result for each row, shaped as its organised cloud was."""
     return per_row if grid is None else per_row.reshape(*per_row.shape[:-1], *grid)

@@ -21,7 +21,8 @@ from gpuransac.ransac.state import Phase, Search, Statistics, after_search, read
 from gpuransac.ransac.validation.duplicates import count_among_inliers
 
 MOST_OPTIMIZATIONS = 5
-_SAME_OPTIMUM, _STILL_GAINING = 0.999, 1.01  # of the score
+_SAME_OPTIMUM = 0.999  # of the best score
+_STILL_GAINING = 1.01  # times the score before, for another optimisation to follow
 _SAMPLES = 16
 _FEWEST_ROWS = 12  # in one, which otherwise has twice a minimal sample's
 _WIDE, _WIDEST = 3.0, 200.0  # thresholds
@@ -41,10 +42,8 @@ def update_best(search: Search, state: State, candidates: Candidates, rows: Rows
     )
     # An ArrayModel shows how many parameters it has only with its first model.
     earlier = state.optima if state.optima.shape == refined.shape else refined
-    state.optima, state.top = (
-        backend.map(_better, lanes, earlier, refined),
-        candidates.top[:, :, :1],
-    )
+    state.optima = backend.map(_better, lanes, earlier, refined)
+    state.top = candidates.top[:, :, :1]
     state.best = best_of(backend, state.optima)
     copies = None if state.commonest is None else count_among_inliers(estimator, state, rows)
     summarize = _summarizer(estimator.policy.candidates, estimator.sample_size)
@@ -96,10 +95,8 @@ def complete(search: Search, state: State) -> None:
     is_inlier, squared = estimator.classify(state.best[:, PARAMS, 0], rows)
     inliers = backend.compact(is_inlier, rows.lanes)
     outliers = backend.compact(backend.map(_is_far, rows.lanes, squared), rows.lanes)
-    deciding, lanes = (
-        estimator.policy.rows_that_decide,
-        backend.full_lanes(len(squared), _COMPLETING_DRAWS),
-    )
+    deciding = estimator.policy.rows_that_decide
+    lanes = backend.full_lanes(len(squared), _COMPLETING_DRAWS)
     parts = (inliers, estimator.sample_size - deciding), (outliers, deciding)
     models = estimator.hypotheses(*draw_among(backend, state.key, lanes, *parts), rows)
     starts = best_few(estimator, models, rows.spread(backend, outliers, _COMPLETING_ROWS))

@@ -57,10 +57,8 @@ def estimate_thresholds(
     A problem without any model gets some threshold, with which a fit will find the cause.
     """
     finite = usable_rows(estimator.backend, batch._replace(quality=None), estimator.ignores_copies)
-    thresholds, is_chance = (
-        np.full(len(batch.counts), np.nan),
-        finite.counts <= estimator.sample_size,
-    )
+    thresholds = np.full(len(batch.counts), np.nan)
+    is_chance = finite.counts <= estimator.sample_size
     if not is_chance.all():
         members = members_where(~is_chance)
         trials = _Trials(estimator, finite.select(estimator.backend, members), options)

@@ -25,7 +25,8 @@ _FEWEST_DECIDING = 8  # that could beat chance among few outliers
 _CLEAN_SAMPLES = 24  # to expect among the draws, because noise spoils most
 _MOST_DRAWS = 4096
 _STARTS, _CORE_ROWS = 32, 128
-_CORE_PASSES, _CORE_WIDTH = 20, 2.0  # thresholds
+_CORE_PASSES = 20
+_CORE_WIDTH = 2.0  # thresholds
 _CORE_KEPT = 0.9  # of the score
 _FALSE_ALARMS = 0.5
 

@@ -19,12 +19,14 @@ from gpuransac.ransac.state import Status, of_host
 from gpuransac.ransac.threshold import fit_at_any_threshold
 
 _LOOKED_AT, _FEWEST_SEEN, _PROBES = 256, 12, 8  # rows
-_IN_A_STRIP, _ON_THE_POLE = 0.35, 0.65  # of the inliers
+_IN_A_STRIP = 0.35  # of the inliers, at least, for a pole to be suspected
+_ON_THE_POLE = 0.65  # of the inliers, which a thin cylinder must hold
 _IN_THRESHOLDS, _IN_RADII = 8, 0.5  # the most that a strip reaches to each side
 _WIDEST_POLE = 2.5  # against its rows' median distance from the middle of the strip
 _FLAT = 10  # as a radius, against the spread of the inliers
 _DENSER = 1.25
-_NARROWER, _CLEAR_OF_LIMITS = 0.65, (0.58, 0.95)  # of the cap; the lower limit is half of it
+_NARROWER = 0.65  # each cap on the radius, against the last. The lower limit is half the cap.
+_CLEAR_OF_LIMITS = 0.58, 0.95  # of the cap: a radius between these presses against neither limit
 _ITERATIONS = 3000  # at least, since few samples of so noisy a surface give its model
 
 
@@ -91,10 +93,8 @@ def _strips(task: Task, wide: Outcome) -> list[tuple[int, float]]:
     direction = np.where(is_flat[:, None], axes[:, :, -1], direction)
     across = offsets - (offsets @ direction[..., None]) * direction[:, None]
 
-    reach, own = (
-        np.minimum(_IN_THRESHOLDS * now.threshold, _IN_RADII * radius),
-        across[each, probes],
-    )
+    reach = np.minimum(_IN_THRESHOLDS * now.threshold, _IN_RADII * radius)
+    own = across[each, probes]
     apart = (
         np.vecdot(own, own)[..., None] + np.vecdot(across, across)[:, None] - 2 * own @ across.mT
     )
