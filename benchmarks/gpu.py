@@ -5,7 +5,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,20 +14,11 @@ import gpuransac as gr
 from benchmarks import matching, peers, scenes
 from benchmarks.contest import Contest
 from benchmarks.cpu import MATCHING
+from benchmarks.crossover import BACKENDS, crossover
 from benchmarks.limits import median_seconds
 from benchmarks.scoring import scoring_job
-from benchmarks.surface import rows_of
 from benchmarks.tools import Tool, ours, ours_at_once
 from gpuransac import backends
-from tests import planted
-
-BACKENDS = ("cuda", "cpu")
-_CROSSED = [
-    plant
-    for plant in planted.EVERY_MODEL
-    if plant.__name__ in ("plane", "cylinder", "linear", "homography", "relative_pose")
-]
-_ROWS_A_PROBLEM = 1000
 
 
 @click.command(help=__doc__)
@@ -45,7 +35,7 @@ def main(tests: bool, scale: float) -> None:
     for kind in ("fundamental", "essential"):
         many_pairs(kind, max(round(10_000 * scale), 2))
     resident_plane(round(10_000_000 * scale))
-    crossover(max(round(10_000_000 * scale), 20_000))
+    crossover(scale)
     scoring_rate(max(round(1024 * scale), 1))
     if os.environ.get("SOFTCUDA"):
         print("\nThis device is simulated, so these times say nothing about a GPU.")
@@ -108,31 +98,6 @@ def resident_plane(rows: int) -> None:
     print(f"\nplane, {rows:,} points already on the device (median of 9)")
     print(f"  cuda {1e3 * device:.2f} ms, cpu on one core {1e3 * one_core:.2f} ms", end="")
     print(f": {one_core / device:.1f}x")
-
-
-def crossover(largest: int) -> None:
-    """Where these ratios pass 1 is the size from which "auto" should take the device."""
-    sizes = [largest // part for part in (1000, 100, 30, 10, 3, 1)]
-    print(f"\n{'host data, ms on cuda / cpu':30}", *[f"{size:>15,}" for size in sizes])
-    for plant in _CROSSED:
-        whole = plant(rows=largest, share=0.5)
-        ones = [rows_of(whole, slice(size)).fit for size in sizes]
-        _print_times(plant.__name__, ones)
-        counts = [max(size // _ROWS_A_PROBLEM, 1) for size in sizes[:-1]]
-        _print_times(
-            f"  in sets of {_ROWS_A_PROBLEM}", [partial(_in_sets, whole, x) for x in counts]
-        )
-
-
-def _in_sets(case: planted.Planted, count: int, backend: str) -> None:
-    rows = count * _ROWS_A_PROBLEM
-    stacked = case.mapped(lambda array: array[:rows].reshape(count, _ROWS_A_PROBLEM, -1))
-    gr.fit_many(case.model, stacked, case.threshold, backend=backend)
-
-
-def _print_times(name: str, calls: list) -> None:
-    times = [[1e3 * median_seconds(partial(call, x), 3) for x in BACKENDS] for call in calls]
-    print(f"  {name:28}", *[f"{cuda:7.1f} /{cpu:6.1f}" for cuda, cpu in times], flush=True)
 
 
 def scoring_rate(problems: int) -> None:

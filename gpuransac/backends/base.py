@@ -157,8 +157,8 @@ class Backend(ABC):
         for done in range(1, loop.passes + 1):
             sums = self.reduce(loop.summed, lanes, rows, trial, *arrays, only=busy)
             state, trial, busy = self.map(loop.step, lanes, state, trial, sums, arrays[0])
-            # Asking a device means waiting for it, so it is asked ever more rarely.
-            may_ask = done < loop.passes and (self.on_host or done in (6, 14))
+            # Asking a device costs half as much as a pass does.
+            may_ask = done < loop.passes and (self.on_host or done % 2 == 0)
             if may_ask and not self.xp.count_nonzero(busy):
                 break
         return state

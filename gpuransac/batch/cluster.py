@@ -15,7 +15,7 @@ from gpuransac.batch.reports import Report, failure
 from gpuransac.batch.running import run
 from gpuransac.batch.tasks import Task
 from gpuransac.io.records import CRASHED
-lazy from gpuransac.backends.cpu.threads import thread_count
+lazy from gpuransac.backends.threads import thread_count
 
 _Work = tuple[Callable[[Task, Sequence[str]], Any], Task, Sequence[str]]
 

@@ -5,6 +5,7 @@ import pytest
 
 import gpuransac as gr
 from gpuransac import backends
+from gpuransac.backends import uploading
 from tests import planted, views
 
 
@@ -59,6 +60,16 @@ def two_views(plant):
 
 
 GEOMETRY = [views.rigid, views.fundamental, views.relative_pose, views.absolute_pose]
+
+
+@pytest.mark.parametrize("lengths", [[1000], [0, 3, 500, 1, 0, 90, 406]])
+def test_an_upload_in_chunks_is_whole_and_in_order(device, monkeypatch, lengths):
+    monkeypatch.setattr(uploading, "CHUNK_BYTES", 5000)
+    monkeypatch.setenv("GPURANSAC_THREADS", "3")
+    rows = np.arange(4000).reshape(1000, 4)[:, :3]
+    with backends.get(device).xp.cuda.Stream(non_blocking=True):
+        sent = uploading.uploaded(np.split(rows, np.cumsum(lengths)[:-1]), np.float64).get()
+    np.testing.assert_array_equal(sent, rows.astype(float), strict=True)
 
 
 @pytest.mark.replayed

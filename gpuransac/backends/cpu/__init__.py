@@ -6,8 +6,9 @@ from typing import Any
 import llvmlite
 import numpy as np
 
+from gpuransac.backends import threads
 from gpuransac.backends.base import BUILDING, Array, Backend, Kernel, Lanes
-from gpuransac.backends.cpu import kernels, threads
+from gpuransac.backends.cpu import kernels
 from gpuransac.backends.cpu.compiler import Code, Compiler
 from gpuransac.backends.cpu.launching import MapKernel, ReduceKernel, launch
 from gpuransac.backends.cpu.replaying import CpuWorkspace

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gpuransac.backends import threads
 from gpuransac.backends.base import BUILDING, Array, Lanes
-from gpuransac.backends.cpu import kernels, threads
+from gpuransac.backends.cpu import kernels
 from gpuransac.backends.cpu.compiler import Code, Compiler
 from gpuransac.formula.program import Program
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gpuransac.backends import threads
 from gpuransac.backends.base import Array
-from gpuransac.backends.cpu import threads
 from gpuransac.backends.replaying import WORDS, Recording, ReplayingWorkspace
 from gpuransac.backends.workspace import DONE
 

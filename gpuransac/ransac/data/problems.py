@@ -12,6 +12,7 @@ import numpy as np
 
 from gpuransac import backends
 from gpuransac.backends import Array, device_of, module_of
+from gpuransac.backends.uploading import uploaded
 from gpuransac.models.base import Columns, describe_columns, total_columns
 from gpuransac.ransac.data.conversion import as_numbers
 
@@ -24,6 +25,7 @@ FIRST = np.zeros(1, np.int64)
 Grids = dict[int, tuple[int, int]]
 """The (H, W) of each problem that was given as an organised cloud, by its position."""
 
+_BYTES_JOINED_ON_THE_HOST = 1 << 20  # up to here, one copy to a device is quicker than several
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _EPSILONS = {x: float(np.finfo(x).eps) for x in (_SINGLE, _DOUBLE)}
 
@@ -71,10 +73,13 @@ class Stacked(Problems):
     def stack(self, members: Array, xp: Any) -> Array:
         parts = self._of(members)
         parts = [part if part.ndim == 3 else part[..., None] for part in parts]
+        dtype, where = _float_type(parts), np if self.device is None else xp
+        if where is not xp and sum(part.nbytes for part in parts) > _BYTES_JOINED_ON_THE_HOST:
+            rows = [uploaded([x.reshape(-1, x.shape[2])], dtype) for x in parts]
+            parts, where = [x.reshape(*parts[0].shape[:2], -1) for x in rows], xp
         if len(parts) == 1:
-            return xp.ascontiguousarray(_moved(parts[0], xp), _float_type(parts))
-        where = np if self.device is None else xp  # one copy to a device is quicker than several
-        joined = where.empty((*parts[0].shape[:2], self.width), _float_type(parts))
+            return xp.ascontiguousarray(_moved(parts[0], xp), dtype)
+        joined = where.empty((*parts[0].shape[:2], self.width), dtype)
         _fill(joined, [_moved(part, where) for part in parts])
         return xp.asarray(joined)
 
@@ -133,7 +138,9 @@ class Listed(Problems):
                     pieces.append(where.asarray(parts[at]))
                 if count < width:
                     pieces.append(padding[count:])
-            stacked.append(where.concatenate(pieces, dtype=dtype).reshape(len(own), width, -1))
+            is_sent = where is np and xp is not np
+            joined = uploaded(pieces, dtype) if is_sent else where.concatenate(pieces, dtype=dtype)
+            stacked.append(joined.reshape(len(own), width, -1))
         return Stacked(stacked).stack(range(len(own)), xp)
 
     def write(self, members: Array, table: Array) -> None:

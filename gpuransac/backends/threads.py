@@ -1,4 +1,4 @@
-"""The threads that share the ``cpu`` backend's work."""
+"""The threads that share the host's work."""
 
 import os
 import threading
