@@ -57,6 +57,7 @@ def save(figure: Figure, file: BinaryIO, suffix: str) -> None:
 
 
 def _figure(panels: int, title: str) -> Figure:
-    figure = Figure(figsize=(7.5 * panels, 6), dpi=130, layout="constrained")
+    layout = "compressed" if panels == 1 else "constrained"  # no gap above a flat picture
+    figure = Figure(figsize=(7.5 * panels, 6), dpi=130, layout=layout)
     figure.suptitle(title, parse_math=False)
     return figure
