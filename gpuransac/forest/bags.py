@@ -33,7 +33,8 @@ def out_of_bag(forest: Forest, rows: Rows) -> Array:
 def check_training_rows(forest: Forest, rows: Rows) -> None:
     if fault := training_fault(forest, rows):
         raise ValueError(
-            f"X and y must be the forest's training rows, in order, but {fault}. If those cannot "
+            f"X and y must be the forest's training rows, in order, but {fault}. If it has been "
+            "pruned already, prune the original again. If those rows cannot "
             "be had, as behind a TargetEncoder, give prune validation rows and refit=None"
         )
 

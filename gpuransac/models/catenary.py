@@ -41,6 +41,7 @@ class CatenaryParams(NamedTuple):
 
     def at(self, s: Any) -> Array:
         """The (..., 3) points at these distances from the vertex, along `direction`."""
+        self._check_is_one()
         s = np.asarray(s, np.float64)[..., None]
         along, _, up = axes_of(self)
         return self.vertex + s * along + 2 * self.a * np.sinh(s / (2 * self.a)) ** 2 * up
@@ -68,6 +69,7 @@ class CatenaryParams(NamedTuple):
         they do, but for a few strays beyond a gap. It may also be those two distances, or the
         length of a level span.
         """
+        self._check_is_one()
         span = checked_numbers("span", span)
         if span.ndim == 2 and span.shape[1] == 3:
             span = (span - self.vertex) @ self.direction
@@ -77,6 +79,10 @@ class CatenaryParams(NamedTuple):
         if not len(along):
             raise ValueError("span must hold a point that is finite")
         return span_of(along)
+
+    def _check_is_one(self) -> None:
+        if np.ndim(self.a):
+            raise TypeError("these are the parameters of many wires: use fits[i].params for one")
 
 
 class Catenary(Shape):

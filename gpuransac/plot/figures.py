@@ -57,7 +57,7 @@ def save(figure: Figure, file: BinaryIO, suffix: str) -> None:
 
 
 def _figure(panels: int, title: str) -> Figure:
-    layout = "compressed" if panels == 1 else "constrained"  # no gap above a flat picture
-    figure = Figure(figsize=(7.5 * panels, 6), dpi=130, layout=layout)
+    # Compressed, it has no gap above a flat picture.
+    figure = Figure((7.5 * panels, 6), 130, layout="compressed" if panels == 1 else "constrained")
     figure.suptitle(title, parse_math=False)
     return figure

@@ -156,7 +156,7 @@ def _fit_the_rest(job: Job, outcomes: list[Outcome], bar: Progress | None) -> No
 
 
 def _fit_batch(job: Job, members: Array, bar: Progress | None) -> list[Outcome]:
-    model, _, runner, task = job
+    model, _, runner, task, _ = job
     estimator, problems, _, _, options, *_ = task
     if estimator is None or not problems.counts.item(members.item(0)):
         size = rows_for(options.sample_size, 0, model.sample_size)

@@ -1,7 +1,7 @@
 """A call's arguments, checked and made ready for the engine."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from gpuransac.backends.probing import is_out_of_memory
 from gpuransac.models import AnyModel, ArrayModel, Model
 from gpuransac.models.layout import Layout
 from gpuransac.models.options import check_problem_count
+from gpuransac.ransac.data.conversion import Names
 from gpuransac.ransac.data.initial import initial_rows
 from gpuransac.ransac.data.normals import are_given, checked_angle, with_normals
 from gpuransac.ransac.data.problems import Problems, Stacked
@@ -31,6 +32,7 @@ class Job(NamedTuple):
     runner: Backend
     """The backend, or for an `ArrayModel` the one with the same arrays and no compiler."""
     task: Task
+    names: Sequence[Names] = ()
 
     @classmethod
     def checked(
@@ -67,7 +69,7 @@ class Job(NamedTuple):
         if is_auto:
             options = options._replace(is_stated=False)
         task = Task(estimator, problems, thresholds, numbers, options, scores)
-        return cls(model, chosen.name, runner, task)
+        return cls(model, chosen.name, runner, task, problems.names)
 
     def with_normals(self, normals: Any, max_angle: Any) -> Job:
         """For `fit`, which estimates them only for a solver that needs them."""
@@ -136,6 +138,7 @@ class Job(NamedTuple):
             problems.counts,
             *forms,
             self.task.options.history,
+            self.names,
         )
 
 

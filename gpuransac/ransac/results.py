@@ -1,5 +1,6 @@
 """What `fit` returns."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from gpuransac.backends import Array, at_device_of, module_of
 from gpuransac.models import AnyModel
 from gpuransac.models.layout import Layout, as_dict
 from gpuransac.models.options import for_problem
-from gpuransac.ransac.data.conversion import as_numbers
+from gpuransac.ransac.data.conversion import Names, as_numbers, check_order
 from gpuransac.ransac.data.problems import Grids, on_grid
 from gpuransac.ransac.estimators.choosing import distances
 from gpuransac.ransac.history import Improvement
@@ -33,6 +34,7 @@ class Call(NamedTuple):
     is_stacked: bool
     device: int | None
     has_history: bool
+    names: Sequence[Names] = ()
 
 
 class Fit:
@@ -41,9 +43,12 @@ class Fit:
     Each field is worked out when it is first read.
     """
 
+    _names: Names = ()
+
     def __init__(self, call: Call, problem: int, outcome: Outcome, at: int) -> None:
         self._source = call, problem, outcome, at
         self.backend, self._columns = call.backend, call.columns
+        self._names = call.names[problem] if call.names else ()
         self.ok: bool = outcome.statistics.item(at, 1) == Status.OK
 
     @cached_property
@@ -155,15 +160,17 @@ class Fit:
     def __getstate__(self) -> dict[str, Any]:
         """Without the rest of the batch."""
         lazy = [name for name, x in vars(Fit).items() if isinstance(x, cached_property)]
-        names = "ok", "backend", "_columns", *[name for name in lazy if name[0] != "_"]
+        names = "ok", "backend", "_columns", "_names", *[name for name in lazy if name[0] != "_"]
         return {name: getattr(self, name) for name in names}
 
     def distance(self, data: Any) -> Array:
         """The distance of new rows from the model, as in `residuals`."""
+        check_order(data, self._names)
         return distances(self.model, self._require_params(), data, self._columns, self.backend)
 
     def transform(self, points: Any) -> Array:
         """Map points by the model, if it is a transform."""
+        check_order(points, self._names)
         return self._method("transform", "transform")(as_numbers(points, "points"))
 
     def triangulate(self, matches: Any, *, min_parallax: float | None = None) -> Array:
@@ -178,6 +185,7 @@ class Fit:
 
     def predict(self, X: Any) -> Array:
         """The targets of new rows, if the model is a regression."""
+        check_order(X, self._names)
         return self._method("predict", "regression")(as_numbers(X, "X") if is_tensor(X) else X)
 
     def _method(self, name: str, kind: str) -> Any:

@@ -182,6 +182,13 @@ def test_length_is_measured_along_the_wire():
     )
 
 
+@pytest.mark.parametrize("method", ["at", "points", "sag", "length", "ends"])
+def test_a_batch_of_wires_says_how_to_measure_one(method):
+    wires = type(WIRE)(*[np.stack([part] * 3) for part in WIRE])
+    with pytest.raises(TypeError, match=r"fits\[i\]"):
+        getattr(wires, method)(40.0)
+
+
 def test_an_arch_is_no_wire(backend):
     case = planted.catenary(share=1)
     assert case.fit(backend, case.data * [1, 1, -1], max_iterations=500).n_inliers < 100

@@ -194,8 +194,9 @@ def test_every_problem_of_a_list_is_checked(second):
 
 def test_habits_from_other_libraries_get_a_hint():
     x = [np.zeros((rows, 2)) for rows in (5, 6)]
-    with pytest.raises(ValueError, match=r"\(x1, x2\), not \[x1, x2\]"):
-        gr.fit(gr.Affine(), [x[0], x[0]], 1)
+    for points in x[0], x[0][:, None]:
+        with pytest.raises(ValueError, match=r"\(x1, x2\), not \[x1, x2\]"):
+            gr.fit(gr.Affine(), [points, points], 1)
     with pytest.raises(TypeError, match=r"list\(zip"):
         gr.fit_many(gr.Affine(), (x, x), 1)
     with pytest.raises(TypeError, match=r"io\.read"):

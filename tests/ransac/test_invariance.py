@@ -1,5 +1,6 @@
 """Where the data lies, and what form it has, must not change the answer."""
 
+from copy import copy
 from itertools import product
 
 import numpy as np
@@ -179,3 +180,17 @@ def test_the_larger_of_two_all_but_equal_planes_wins():
     fits = [gr.fit(gr.Plane(), points, 0.01, seed=seed, backend="cpu") for seed in range(100)]
     # The subsample alone could only guess. Mostly both planes survive it, and all rows decide.
     assert np.mean([fit.n_inliers == 30_100 for fit in fits]) > 0.8
+
+
+def test_named_columns_in_another_order_are_refused():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), columns=list("abc"))
+    y, swapped = X @ [1, 2, 3], X[["c", "b", "a"]]
+    many = gr.fit_many(gr.Linear(), [(swapped, y), (X, y)], 0.1)
+    for fit in gr.fit(gr.Linear(), (X, y), 0.1), copy(many[1]):
+        for same in X, X.to_numpy(), X.add_prefix("new "):
+            np.testing.assert_allclose(fit.predict(same), y, atol=1e-9)
+        with pytest.raises(ValueError, match=r"order \['a', 'b', 'c'\]"):
+            fit.predict(swapped)
+        with pytest.raises(ValueError, match="order"):
+            fit.distance((swapped, y))
+    np.testing.assert_allclose(many[0].predict(swapped), y, atol=1e-9)

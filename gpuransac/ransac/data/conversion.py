@@ -1,5 +1,6 @@
 """From the arrays of other libraries to plain ones, on the host or the device that holds them."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -10,6 +11,9 @@ from gpuransac.arguments import detached, is_tensor
 from gpuransac.backends import Array, module_of
 
 _DLPACK_CUDA_DEVICES = (2, 13)  # device memory and managed memory
+
+Names = Sequence[list[str]]
+"""The names of the columns, for each of a problem's arrays. Only a DataFrame has any."""
 
 
 def as_numbers(data: Any, name: str) -> Array:
@@ -26,6 +30,18 @@ def as_numbers(data: Any, name: str) -> Array:
     if array.dtype.kind not in "fiub":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     return array
+
+
+def column_names(data: Any) -> Names:
+    parts = data if isinstance(data, tuple) else (data,)
+    return [[x for x in getattr(part, "columns", ()) if isinstance(x, str)] for part in parts]
+
+
+def check_order(data: Any, fitted: Names) -> None:
+    """Columns go by position, so the same ones in another order would give wrong values."""
+    for now, then in zip(column_names(data), fitted, strict=False):
+        if now != then and sorted(now) == sorted(then):
+            raise ValueError(f"the columns must be in the order {then}, as they were for the fit")
 
 
 def _as_array(data: Any) -> Array:

@@ -14,7 +14,7 @@ from gpuransac import backends
 from gpuransac.backends import Array, device_of, module_of
 from gpuransac.backends.uploading import uploaded
 from gpuransac.models.base import Columns, describe_columns, total_columns
-from gpuransac.ransac.data.conversion import as_numbers
+from gpuransac.ransac.data.conversion import Names, as_numbers, column_names
 
 MOST_ROWS = 2**31 - 2**20
 """Kernels index rows with 32 bits, and step past the last by less than this leaves."""
@@ -38,6 +38,8 @@ class Problems(ABC):
     device: Any
     """The CuPy device that holds the data, or None for the host."""
     grids: Grids
+    names: Sequence[Names] = ()
+    """For each problem, unless all are plain arrays."""
     width: int
     """The columns of all of a problem's arrays together."""
 
@@ -160,7 +162,9 @@ class Listed(Problems):
 
 def one_problem(data: Any) -> Stacked:
     parts, grid = _parts(data, "data", leading=0)
-    return Stacked([part[None] for part in parts], grid)
+    problem = Stacked([part[None] for part in parts], grid)
+    problem.names = [column_names(data)]
+    return problem
 
 
 def one_cloud(points: Any) -> Stacked:
@@ -186,7 +190,9 @@ def many_problems(problems: Any, mask: Any = None) -> Problems:
             return Listed(alike, {}, are_alike=True)
         each = [_parts(x, f"problems[{at}]", leading=0) for at, x in enumerate(problems)]
         grids = {at: grid for at, (_, grid) in enumerate(each) if grid}
-        return Listed([parts for parts, _ in each], grids)
+        listed = Listed([parts for parts, _ in each], grids)
+        listed.names = [*map(column_names, problems)]
+        return listed
     if isinstance(problems, Iterator):
         return many_problems(list(problems))
     try:
@@ -250,7 +256,7 @@ def _parts(data: Any, name: str, leading: int) -> tuple[list[Array], Any]:
             parts[at] = part = part.reshape(*part.shape[:leading], prod(grid), 3)
         if (axes := part.ndim - leading) != 1 and (axes != 2 or not part.shape[-1]):
             wanted = "a list of problems, or a (B, N, D)" if leading else "an (N, D)"
-            is_listed = isinstance(data, list) and part.ndim == 3
+            is_listed = isinstance(data, list) and part.ndim >= 3
             raise ValueError(
                 f"{name} must be {wanted} array or a tuple of them, not of shape {part.shape}"
                 + ". For matches, write (x1, x2), not [x1, x2]" * is_listed
