@@ -48,7 +48,7 @@ __all__ = [
     "plain",
 ]
 
-ROWS_WORTH_A_DEVICE = 100_000
+ROWS_WORTH_A_DEVICE = 1_000_000
 """With fewer rows of host data in a call, ``auto`` stays on the CPU."""
 
 _PACKAGE = str(Path(__file__).parents[1])

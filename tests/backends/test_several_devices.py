@@ -70,7 +70,8 @@ def test_auto_says_once_that_it_cannot_use_a_card(python):
 import warnings
 cupy.zeros = None
 with warnings.catch_warnings(record=True, action="always") as caught:
-    used = {planted.line(100_000).fit("auto").backend for _ in range(2)}
+    case = planted.line(gr.backends.ROWS_WORTH_A_DEVICE)
+    used = {case.fit("auto").backend for _ in range(2)}
 print(*used, len(caught), "[cuda12]" in str(caught[0].message))
 """
     assert python(program) == ["cpu", "1", "True"]
