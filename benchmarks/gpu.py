@@ -43,8 +43,9 @@ def main(tests: bool, scale: float) -> None:
 
 
 def run_tests() -> int:
-    workers = ["-n", str(min(len(os.sched_getaffinity(0)), 8))] if find_spec("xdist") else []
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", *workers]
+    options = ["-n", str(min(len(os.sched_getaffinity(0)), 8))] if find_spec("xdist") else []
+    options += ["-p", "no:benchmark"]  # beside xdist that plugin warns, and warnings are errors
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", *options]
     return subprocess.run(command, cwd=Path(__file__).parents[1], check=False).returncode
 
 
