@@ -24,8 +24,9 @@ def one_fit(plant, rows: int) -> Callable:
 
 
 def many_fits(plant, rows: int) -> Callable:
-    case, count = plant(rows=rows, share=0.5), max(rows // _ROWS_A_PROBLEM, 1)
-    stacked = case.mapped(lambda array: array.reshape(count, rows // count, -1))
+    count = rows // _ROWS_A_PROBLEM
+    case = plant(rows=count * _ROWS_A_PROBLEM, share=0.5)
+    stacked = case.mapped(lambda array: array.reshape(count, _ROWS_A_PROBLEM, -1))
     return partial(gr.fit_many, case.model, stacked, case.threshold)
 
 
