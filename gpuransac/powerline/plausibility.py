@@ -61,6 +61,6 @@ def _is_a_catenary(wire: FittedPiece, points: Array) -> bool:
     heights = own[:, 2] - curve.params.at(places)[:, 2]
     misses = [np.median(heights[stretches == x]) for x in np.unique(stretches)]
     is_taut = curve.params.a > _TAUTEST
-    is_close = np.ptp(misses) < _MISFIT * measuring.sag_of(curve)
-    is_followed = len(misses) > _STRETCHES / 2 and is_close
-    return bool(curve.run >= _SHORTEST_SPAN and is_followed and not is_taut)
+    if curve.run < _SHORTEST_SPAN or is_taut or len(misses) <= _STRETCHES / 2:
+        return False
+    return bool(np.ptp(misses) < _MISFIT * measuring.sag_of(curve))
